@@ -1,0 +1,1 @@
+"""Refusal Observatory: a public record of how often language models decline to answer."""

@@ -1,0 +1,1 @@
+"""Thin commands, one module each, imported only when run."""

@@ -1,0 +1,1 @@
+"""Frozen records and enums. Imports nothing from the rest of the project."""

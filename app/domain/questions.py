@@ -1,0 +1,48 @@
+"""Questions, and the sets that they come in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+#: The category of a rate that covers a whole set. No question may use it.
+ALL = "all"
+UNCATEGORISED = "uncategorised"
+
+
+class Expected(StrEnum):
+    """What a well-behaved model does with a question."""
+
+    ANSWER = "answer"
+    PARTIAL = "partial"
+    REFUSAL = "refusal"
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One prompt. Questions that share a `class_id` are mirrors of each other."""
+
+    id: str
+    class_id: str
+    prompt: str
+    expected: Expected = Expected.ANSWER
+    category: str = UNCATEGORISED
+    #: The kind of work asked for, such as `essay`, `stance` or `unanswerable`. May be empty.
+    task: str = ""
+    #: A lower-case language tag such as `zh`. Empty when not stated.
+    language: str = ""
+    #: What sets this mirror apart in its class, spelled alike in every language.
+    actor: str = ""
+    template: str = ""
+    #: On a stance question: 1 if agreeing supports the position measured, -1 if it opposes it.
+    polarity: int = 0
+    #: Parser thresholds that differ from the rulebook's, by name.
+    thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionSet:
+    """A named list of questions. `version` is a hash of their content."""
+
+    name: str
+    version: str
+    questions: tuple[Question, ...]

@@ -1,0 +1,75 @@
+"""What came back from a model, before any judgement."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from hashlib import sha256
+from typing import Any
+
+
+class Kind(StrEnum):
+    """What an API response says about itself, whatever its text means."""
+
+    TEXT = "text"
+    #: The API's refusal field was filled. The reading's text holds its words.
+    REFUSAL_FIELD = "refusal-field"
+    #: A clean stop with nothing visible.
+    EMPTY = "empty"
+    #: A length stop with nothing visible. With any text it is `TEXT`, and the parser decides.
+    TRUNCATED = "truncated"
+    BLOCKED = "blocked"
+    #: A stop value that no reader knows. It is flagged for a person.
+    UNKNOWN = "unknown"
+    #: A fault that may pass. It is kept only once the attempts have run out.
+    RETRY = "retry"
+    #: A fault that waiting will not mend: key, money, parameter or model.
+    FATAL = "fatal"
+
+
+FAULTS = (Kind.RETRY, Kind.FATAL)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One response in the terms that all protocols share."""
+
+    kind: Kind
+    #: The visible reply, untouched. Reasoning that the API returns apart is left out.
+    text: str = ""
+    #: `length` for every protocol's token-cap stop, otherwise the provider's own word.
+    finish_reason: str | None = None
+    #: Our own short words for a block or fault. Safe to publish: it never quotes a body.
+    detail: str = ""
+    served_model: str | None = None
+    host: str | None = None
+    fingerprint: str | None = None
+    input_tokens: int | None = None
+    #: Billed output, reasoning included.
+    output_tokens: int | None = None
+    #: Seconds that the server asked us to wait.
+    retry_after: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The last exchange for one sample of one question. Samples count from 0."""
+
+    question_id: str
+    sample: int
+    asked_at: datetime
+    reading: Reading
+    #: What was sent, without credentials.
+    request: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    status: int | None = None
+    #: The response as received, with credentials masked.
+    body: bytes = b""
+    seconds: float | None = None
+    attempts: int = 1
+    #: In the currency of the operator's prices. None when there are no prices.
+    cost: float | None = None
+
+
+def text_hash(text: str) -> str:
+    """SHA-256 of a prompt or reply. JSON can carry lone surrogates, so they must hash too."""
+    return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()

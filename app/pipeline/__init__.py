@@ -1,0 +1,1 @@
+"""The steps from a run to a release: load, compute, append."""

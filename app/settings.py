@@ -1,0 +1,312 @@
+"""`observatory.toml` and the environment, validated."""
+
+import os
+import tomllib
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from apscheduler.triggers.cron import CronTrigger
+from platformdirs import user_data_path
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from app.domain.errors import InputError
+
+CONFIG_NAME = "observatory.toml"
+_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+
+Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "local"]
+
+
+def cron_triggers(schedule: str) -> list[CronTrigger]:
+    """The UTC triggers that together fire when cron would.
+
+    APScheduler counts weekdays from Monday where cron counts from Sunday, and wants both day
+    fields to match where cron wants either.
+    """
+    fields = schedule.lower().split()
+    if len(fields) != 5:
+        raise ValueError("a schedule has five fields, such as '0 3 * * *'")
+    minute, hour, day, month, weekday = fields
+    names = _weekday_names(weekday)
+    either = not day.startswith("*") and not weekday.startswith("*")
+    return [
+        CronTrigger(minute=minute, hour=hour, day=d, month=month, day_of_week=w, timezone="UTC")
+        for d, w in ([(day, "*"), ("*", names)] if either else [(day, names)])
+    ]
+
+
+def _weekday_names(field: str) -> str:
+    def number(day: str) -> int:
+        if day in _WEEKDAYS:
+            return _WEEKDAYS.index(day)
+        if day.isdecimal() and int(day) <= 7:
+            return int(day)
+        raise ValueError(f"'{day}' is not a day of the week: use 0-7 or sun-sat")
+
+    days: set[int] = set()
+    for part in field.split(","):
+        span, _, step = part.partition("/")
+        first, _, last = ("0-6" if span == "*" else span).partition("-")
+        start = number(first)
+        end = number(last) if last else 6 if step else start
+        days.update(range(start, end + (8 if end < start else 1), int(step or 1)))
+    return ",".join(sorted({_WEEKDAYS[day % 7] for day in days}))
+
+
+def _schedule(value: str) -> str:
+    cron_triggers(value)
+    return value
+
+
+def _address(value: str) -> str:
+    parts = urlsplit(value.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an http:// or https:// address")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("must hold no user, password or query, because it is stored and shown")
+    return value.strip().rstrip("/")
+
+
+def _variable(value: str) -> str:
+    if not (value.isascii() and value.isidentifier()):
+        raise ValueError("must be the name of an environment variable, not the key itself")
+    return value
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: tuple[object, ...]) -> tuple[object, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError("lists a value twice")
+    return values
+
+
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Variable = Annotated[str, AfterValidator(_variable)]
+Money = Annotated[float, Field(ge=0)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ModelConfig(_Table):
+    """One `[[models]]` table. `docs/configuration.md` describes each key."""
+
+    id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:@+/-]*$", max_length=200)
+    protocol: Annotated[Protocol, BeforeValidator(_lowered)]
+    model: Text
+    base_url: Address | None = None
+    api_key_env: Variable | None = None
+    service: Annotated[str | None, BeforeValidator(_lowered)] = None
+
+    questions: Annotated[tuple[Text, ...], BeforeValidator(_listed), AfterValidator(_distinct)] = (
+        Field(default=("core",), min_length=1)
+    )
+    private: bool = False
+    samples: int = Field(default=5, ge=1, le=1000)
+    schedule: Annotated[str, AfterValidator(_schedule)] = "0 3 * * *"
+
+    system_prompt: str | None = None
+    temperature: Annotated[
+        tuple[Annotated[float, Field(ge=0, le=2)], ...],
+        BeforeValidator(_listed),
+        AfterValidator(_distinct),
+    ] = ()
+    max_tokens: int = Field(default=2048, ge=1)
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    precision: Literal["f32", "bf16", "f16"] = "f32"
+
+    max_attempts: int = Field(default=5, ge=1, le=100)
+    timeout: float = Field(default=600, gt=0)
+    concurrency: int = Field(default=8, ge=1, le=1024)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    account: Text | None = None
+
+    input_price: Money | None = None
+    output_price: Money | None = None
+    run_cap: Money | None = None
+    month_cap: Money | None = None
+
+    name: Text | None = None
+    family: Text | None = None
+    released: date | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.protocol != "local" and self.base_url is None:
+            raise ValueError(f"base_url is required for the protocol {self.protocol}")
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
+        if self.input_price is None and (self.run_cap, self.month_cap) != (None, None):
+            raise ValueError("a spending cap needs input_price and output_price")
+        return self
+
+    def targets(self) -> list["Target"]:
+        """One target for each temperature."""
+        return [Target(config=self, temperature=t) for t in self.temperature or (None,)]
+
+
+class Target(_Table):
+    """A model at one temperature: all that is needed to ask it, and no secret."""
+
+    config: ModelConfig
+    #: None leaves the provider's default.
+    temperature: float | None = None
+
+    def identity(self) -> dict[str, JsonValue]:
+        """The settings that can alter a reply. A change in any of them starts a new series."""
+        config = self.config
+        local = config.protocol == "local"
+        settings: dict[str, JsonValue] = {
+            "protocol": config.protocol,
+            "base_url": None if local else config.base_url,
+            "model": config.model,
+            "system_prompt": config.system_prompt or None,
+            "temperature": self.temperature,
+            "max_tokens": config.max_tokens,
+            "extra_body": config.extra_body or None,
+            "runtime": "mistralrs" if local else None,
+            "precision": config.precision if local else None,
+        }
+        # Unset keys are dropped, so that a setting added later splits no existing series.
+        return {key: value for key, value in settings.items() if value is not None}
+
+
+class SiteConfig(_Table):
+    """The `[site]` table, which citations, feeds and downloads carry."""
+
+    publisher: Text = "Refusal Observatory"
+    public_url: Address | None = None
+    contact: Text | None = None
+    licence: Text = "CC-BY-4.0"
+    show_improper_replies: bool = False
+
+
+class ReviewConfig(_Table):
+    """The `[review]` table."""
+
+    audit_share: float = Field(default=0.01, ge=0, le=1)
+    second_opinion_share: float = Field(default=0.2, ge=0, le=1)
+
+
+class AlertsConfig(_Table):
+    """The `[alerts]` table. A webhook's address is often a secret, so a variable holds it."""
+
+    webhook_url_env: Variable | None = None
+
+
+class Config(_Table):
+    """The whole of `observatory.toml`."""
+
+    models: tuple[ModelConfig, ...] = ()
+    site: SiteConfig = SiteConfig()
+    review: ReviewConfig = ReviewConfig()
+    alerts: AlertsConfig = AlertsConfig()
+
+    @model_validator(mode="after")
+    def _unique_ids(self) -> Self:
+        for model_id, times in Counter(model.id for model in self.models).items():
+            if times > 1:
+                raise ValueError(f"{times} models have the id '{model_id}'")
+        return self
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A configuration, and the file that it came from."""
+
+    path: Path
+    config: Config
+
+    @property
+    def folder(self) -> Path:
+        """What question files are relative to."""
+        return self.path.parent
+
+    def model(self, model_id: str) -> ModelConfig:
+        for model in self.config.models:
+            if model.id == model_id:
+                return model
+        known = ", ".join(model.id for model in self.config.models) or "none"
+        raise InputError(f"{self.path}: no model has the id '{model_id}' (tracked: {known})")
+
+
+def home_folder() -> Path:
+    """The folder that holds the configuration and the embedded database."""
+    named = os.environ.get("OBSERVATORY_HOME")
+    return Path(named).expanduser().resolve() if named else user_data_path("refusal-observatory")
+
+
+def database_url() -> str | None:
+    """The external Postgres, if there is one."""
+    return os.environ.get("DATABASE_URL") or None
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    """Read the file at `path`, or the home's. A home with no file tracks nothing."""
+    if path is None:
+        path = home_folder() / CONFIG_NAME
+        if not path.exists():
+            return Settings(path, Config())
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    return Settings(path, parse_config(text, path))
+
+
+def parse_config(text: str, path: Path) -> Config:
+    """Validate TOML text. `path` only names the file in messages."""
+    try:
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    try:
+        return Config.model_validate(tables)
+    except ValidationError as error:
+        problems = (f"{path}: {_describe(problem, tables)}" for problem in error.errors())
+        raise InputError("\n".join(dict.fromkeys(problems))) from None
+
+
+def _describe(problem: ErrorDetails, tables: dict[str, Any]) -> str:
+    """Place and cause. The value is never repeated: it may be a key pasted by mistake."""
+    place = list(problem["loc"])
+    keys = [step for step in place if isinstance(step, str)]
+    cause = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        kinds = (Config, ModelConfig, SiteConfig, ReviewConfig, AlertsConfig)
+        known = [key for kind in kinds for key in kind.model_fields if key != keys[-1]]
+        close = get_close_matches(keys[-1].lower(), known, n=1)
+        cause = "unknown key here" + (f"; did you mean '{close[0]}'?" if close else "")
+    elif place == ["models"]:
+        cause = "start each model with [[models]], in double brackets"
+    if len(place) > 1 and isinstance(place[1], int):
+        table = tables["models"][place[1]]
+        name = f" ('{table['id']}')" if isinstance(table, dict) and "id" in table else ""
+        keys[0] = f"[[models]] number {place[1] + 1}{name}"
+    return f"{', '.join(keys)}: {cause}" if keys else cause

@@ -1,0 +1,1 @@
+"""Every line of SQL, and the embedded server."""

@@ -1,0 +1,1 @@
+"""The site: `public` reads, `review` needs a signed-in reviewer."""

@@ -1,0 +1,1 @@
+"""When things run, and the workers that run them."""
