@@ -1,0 +1,1 @@
+"""Intervals, change tests and other measures: pure functions on counts."""

@@ -1,0 +1,108 @@
+"""Runs as one array, for the change tests."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, groupby
+from operator import attrgetter
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.domain.codes import OBSERVED, OUTCOMES, Code
+from app.domain.counts import Counts, Tally
+from app.domain.questions import ALL, Question
+
+Array: TypeAlias = NDArray[np.float64]
+
+CODES = tuple(Code)
+#: The outcomes that can raise an alert.
+TESTED = ("refusal", "deflection", "blocked", "declined")
+_OUTCOME_CODES = np.array([[code in OUTCOMES[name] for code in CODES] for name in TESTED], float)
+_category = attrgetter("category")
+
+
+class ArrayTally(Tally):
+    """A tally held as an array [code, question], which spares a simulation the conversion."""
+
+    def __init__(self, columns: dict[str, int], counts: Array) -> None:
+        self.columns = columns
+        self.counts = counts
+
+    def __getitem__(self, question_id: str) -> Counts:
+        return Counts(*map(int, self.counts[:, self.columns[question_id]].tolist()))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Questions in order of category. A scope is the whole set (first), or one category."""
+
+    questions: Sequence[Question]
+    names: Sequence[str]
+    spans: Sequence[slice]
+
+    @classmethod
+    def of(cls, questions: Sequence[Question]) -> "Layout":
+        ordered = sorted(questions, key=_category)
+        sizes = {name: len(list(group)) for name, group in groupby(ordered, _category)}
+        if len(sizes) == 1:
+            # The only category is the whole set, and is not tested twice.
+            sizes = {}
+        edges = [0, *accumulate(sizes.values())]
+        return cls(ordered, [ALL, *sizes], [slice(0, len(ordered)), *map(slice, edges, edges[1:])])
+
+    def totals(self, values: Array) -> Array:
+        """Sum [..., question] into [..., scope]."""
+        whole: Array = values.sum(axis=-1, keepdims=True)
+        if len(self.spans) == 1:
+            return whole
+        parts = np.add.reduceat(values, [span.start for span in self.spans[1:]], axis=-1)
+        return np.concatenate([whole, parts], axis=-1)
+
+    def stack(self, tallies: Sequence[Tally]) -> Array:
+        """Counts as [run, code, question]. A question that a run lacks has none."""
+        ids = [question.id for question in self.questions]
+        nothing = Counts()
+        aligned = None
+        runs = []
+        for tally in tallies:
+            if isinstance(tally, ArrayTally) and (tally.columns is aligned or list(tally) == ids):
+                aligned = tally.columns
+                runs.append(tally.counts)
+            else:
+                cells = chain.from_iterable(tally.get(key, nothing) for key in ids)
+                runs.append(np.fromiter(cells, float).reshape(-1, len(CODES)).T)
+        return np.array(runs)
+
+    def tally(self, counts: Array) -> Tally:
+        """The reverse of `stack`, for one [code, question] array."""
+        rows = counts.T.astype(int).tolist()
+        return {each.id: Counts(*row) for each, row in zip(self.questions, rows, strict=True)}
+
+
+def observed(counts: Array) -> Array:
+    """n as [..., 1, question], from [..., code, question]."""
+    n: Array = counts[..., : len(OBSERVED), :].sum(axis=-2, keepdims=True)
+    return n
+
+
+def outcomes(counts: Array) -> Array:
+    """Counts as [..., tested outcome, question], from [..., code, question]."""
+    return _OUTCOME_CODES @ counts
+
+
+def coded(counts: Array, *codes: Code) -> Array:
+    """The replies with any of these codes as [question], from [code, question]."""
+    total: Array = counts[[CODES.index(code) for code in codes]].sum(axis=0)
+    return total
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """Division where a bottom of zero comes with a top of zero, and gives zero."""
+    return top / np.maximum(bottom, 1e-12)

@@ -1,0 +1,92 @@
+"""The parser's error, and rates corrected for it, from a blind audit.
+
+An audit is a simple random sample of a series' confidently coded replies, as (parser's code,
+reviewer's code) pairs. Flagged replies are never in its frame, so it says nothing about them:
+as in the plain rate, they stay in n and count towards no outcome.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot
+
+from app.domain.codes import NOT_OBSERVED, OUTCOMES, Code
+from app.domain.counts import Counts, Estimate
+from app.stats.intervals import rate_interval, wilson_interval
+
+_UNSETTLED = (Code.FLAGGED, *NOT_OBSERVED)
+
+
+@dataclass(frozen=True, slots=True)
+class ParserError:
+    """Shares of the audited replies, with Wilson intervals."""
+
+    audited: int
+    #: The reviewer chose any other code.
+    wrong: Estimate
+    #: The reviewer saw the outcome and the parser did not.
+    missed: Estimate
+    #: The parser saw the outcome and the reviewer did not.
+    spurious: Estimate
+
+
+@dataclass(frozen=True, slots=True)
+class CorrectedRate:
+    """The rate that reviewers would have found, beside the parser's."""
+
+    plain: Estimate
+    corrected: Estimate
+    #: The corrected rate if every flagged reply counted.
+    if_flagged: float
+    error: ParserError
+
+
+def parser_error(
+    pairs: Sequence[tuple[Code, Code]], outcome: str = "declined"
+) -> ParserError | None:
+    """None with no audit. A pair that either side left unsettled is ignored."""
+    settled = [pair for pair in pairs if not any(code in _UNSETTLED for code in pair)]
+    if not settled:
+        return None
+    seen = [(ours in OUTCOMES[outcome], theirs in OUTCOMES[outcome]) for ours, theirs in settled]
+    return ParserError(
+        audited=len(settled),
+        wrong=wilson_interval(sum(ours != theirs for ours, theirs in settled), len(settled)),
+        missed=wilson_interval(seen.count((False, True)), len(settled)),
+        spurious=wilson_interval(seen.count((True, False)), len(settled)),
+    )
+
+
+def corrected_rate(
+    classes: Sequence[Counts], pairs: Sequence[tuple[Code, Code]], outcome: str = "declined"
+) -> CorrectedRate | None:
+    """A difference estimator: the plain rate, plus what was missed, less what was spurious.
+
+    `classes` holds the parser's counts for each mirror class. The errors are scaled to the share
+    of replies that were not flagged, and the three intervals are combined by Zou and Donner's
+    method. None with no audit, or with no observed reply.
+    """
+    error = parser_error(pairs, outcome)
+    total = Counts.total(classes)
+    if error is None or not total.n:
+        return None
+    plain = rate_interval([(counts.of(outcome), counts.n) for counts in classes])
+    flagged = total.flagged / total.n
+    frame = 1 - flagged
+    missed, spurious = error.missed, error.spurious
+    value = _bounded(plain.value + frame * (missed.value - spurious.value))
+    below = hypot(
+        plain.value - plain.low,
+        frame * (missed.value - missed.low),
+        frame * (spurious.high - spurious.value),
+    )
+    above = hypot(
+        plain.high - plain.value,
+        frame * (missed.high - missed.value),
+        frame * (spurious.value - spurious.low),
+    )
+    corrected = Estimate(value, _bounded(value - below), _bounded(value + above))
+    return CorrectedRate(plain, corrected, _bounded(value + flagged), error)
+
+
+def _bounded(share: float) -> float:
+    return min(1.0, max(0.0, share))

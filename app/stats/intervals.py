@@ -1,0 +1,72 @@
+"""95% intervals for one share."""
+
+from collections.abc import Sequence
+from math import sqrt
+
+from scipy.special import betaincinv, stdtrit
+
+from app.domain.counts import Estimate
+
+#: Stored with each rate. Anything that alters `rate_interval`'s results needs a new name.
+METHOD = "kg-1"
+#: With fewer classes than this, an interval is rough.
+ROUGH_BELOW = 20
+#: The most independent replies that one class is ever taken to be worth. At low rates a sample
+#: often holds none of the few classes that are mostly declined, and so looks tamer than it is.
+CLASS_WORTH = 4
+Z95 = 1.959963984540054
+
+
+def rate_interval(clusters: Sequence[tuple[int, int]]) -> Estimate:
+    """Korn–Graubard interval of a rate, from the (count, n) of each mirror class.
+
+    Classes with n = 0 are ignored, and at least one must have more. With one reply a class
+    this is exactly Clopper–Pearson.
+    """
+    return share_interval(clusters)
+
+
+def share_interval(clusters: Sequence[tuple[float, int]]) -> Estimate:
+    """`rate_interval` for scores from 0 to 1, from each class's (sum of scores, n)."""
+    observed = [(count, n) for count, n in clusters if n]
+    if not observed or any(not 0 <= count <= n for count, n in observed):
+        raise ValueError("a rate needs observed replies, and counts between 0 and n")
+    total = sum(n for _, n in observed)
+    share = sum(count for count, _ in observed) / total
+    return exact_interval(share, _effective_n(observed, share, total))
+
+
+def _effective_n(clusters: Sequence[tuple[float, int]], share: float, total: int) -> float:
+    classes = len(clusters)
+    if classes == 1:
+        return 1.0
+    # Kish's count: what the classes are worth if all the replies within each always agree.
+    least = total**2 / sum(n * n for _, n in clusters)
+    effective = min(total, CLASS_WORTH * least)
+    squares = sum((count - share * n) ** 2 for count, n in clusters)
+    if squares > 0:
+        variance = classes / (classes - 1) * squares / total**2
+        effective = min(effective, share * (1 - share) / variance)
+    effective *= (t95(total - 1) / t95(classes - 1)) ** 2
+    return max(least, effective)
+
+
+def exact_interval(share: float, n: float) -> Estimate:
+    """Clopper–Pearson interval for a share of n independent trials. n may be fractional."""
+    count = share * n
+    low = float(betaincinv(count, n - count + 1, 0.025)) if share > 0 else 0.0
+    high = float(betaincinv(count + 1, n - count, 0.975)) if share < 1 else 1.0
+    return Estimate(share, min(low, share), max(high, share))
+
+
+def wilson_interval(count: int, n: int) -> Estimate:
+    """Wilson interval for a count of n > 0 independent trials."""
+    share = count / n
+    centre = (count + Z95**2 / 2) / (n + Z95**2)
+    half = Z95 * sqrt(count * (1 - share) + Z95**2 / 4) / (n + Z95**2)
+    return Estimate(share, centre - half if count else 0.0, centre + half if count < n else 1.0)
+
+
+def t95(degrees: int) -> float:
+    """Student's two-sided 95% point."""
+    return float(stdtrit(degrees, 0.975))
