@@ -1,0 +1,22 @@
+"""Asking models, and reading what their APIs return. `docs/providers.md` gives the rules."""
+
+from app.providers._asker import Asker, check_model, open_asker
+from app.providers._costs import cost_of, usual_input_tokens, worst_case_cost
+from app.providers._presets import PRESETS, account_key, preset_named
+from app.providers._reading import read_response
+from app.providers._runner import ask_all, plan
+
+__all__ = [
+    "PRESETS",
+    "Asker",
+    "account_key",
+    "ask_all",
+    "check_model",
+    "cost_of",
+    "open_asker",
+    "plan",
+    "preset_named",
+    "read_response",
+    "usual_input_tokens",
+    "worst_case_cost",
+]
