@@ -66,7 +66,7 @@ class _Child:
         self._lock = threading.Lock()
         self._writer = ThreadPoolExecutor(1)
         script = Path(__file__).with_name("_local_runtime.py")
-        # In a session of its own it misses Ctrl-C, which would be stored as a failed reply.
+        # In a process group of its own it misses Ctrl-C, which would be stored as a failed reply.
         # It ends when its input closes.
         self._process = subprocess.Popen(
             [sys.executable, "-P", script, model, precision],
@@ -74,7 +74,7 @@ class _Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=_environment(),
-            start_new_session=True,
+            process_group=0,
         )
         atexit.register(self.stop)
         threading.Thread(target=self._listen, daemon=True).start()

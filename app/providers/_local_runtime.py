@@ -19,6 +19,7 @@ from typing import Any
 #: Generating several replies at once reads the weights once for them all.
 _BATCH = 16
 _GATHER_SECONDS = 0.25
+_MOST_SPENT_DRAWS = 128
 _FILES = ["config.json", "generation_config.json", "tokenizer*.json", "special_tokens_map.json"]
 _FILES += ["chat_template.*", "model*.safetensors", "model.safetensors.index.json"]
 
@@ -107,13 +108,23 @@ def _load(folder: Path, precision: str) -> Any:
     if not any(folder.glob("*.safetensors")):
         raise FileNotFoundError(f"{folder} holds no .safetensors weights")
     dtype = getattr(mistralrs.ModelDType, precision.upper())
-    return mistralrs.Runner(
+    runner = mistralrs.Runner(
         which=mistralrs.Which.Plain(model_id=str(folder), dtype=dtype),
         token_source="none",
         prefix_cache_n=0,
-        # The default seed is fixed, which would make every run repeat the first.
-        seed=secrets.randbits(63),
     )
+    # The sampler starts from a fixed seed that cannot be set on a CPU, so the same questions in
+    # the same order would get the same "samples" in every process. Spend some draws first.
+    runner.send_completion_request(
+        mistralrs.CompletionRequest(
+            prompt="A",
+            model="default",
+            n_choices=1 + secrets.randbelow(_MOST_SPENT_DRAWS),
+            max_tokens=1,
+            temperature=1.0,
+        )
+    )
+    return runner
 
 
 def _answer(runner: Any, parent: _Parent, fingerprint: str) -> None:
