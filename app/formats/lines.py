@@ -102,6 +102,8 @@ class _Rejoined(io.RawIOBase):
 def open_lines(source: Source, name: str | None = None) -> Iterator[Lines]:
     """Open a source. Gzip is known by its first bytes, whatever the file is called."""
     name = name or source_name(source)
+    if isinstance(source, Path | str) and "\0" in str(source):
+        raise InputError(f"{name!r}: a file's name cannot hold a NUL character")
     try:
         with ExitStack() as stack:
             if not isinstance(source, Path | str):

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from app.domain.errors import InputError
@@ -18,6 +19,7 @@ __all__ = ["Source", "read_csv", "read_jsonl", "read_records", "source_name"]
 
 #: The header must be within this many lines of the top.
 _HEADER_LINES = 100
+_MAX_HEADER = 100_000
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _BETWEEN_WORDS = re.compile(r"[\W_]+")
@@ -133,6 +135,8 @@ def _objects(lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def _object(text: str, lines: Lines) -> dict[str, Any]:
     advice = "JSON Lines has one whole {...} object on each line"
+    if text.lstrip().startswith("["):
+        raise lines.fault(f"this is a JSON array. {advice}; `jq -c '.[]'` converts an array")
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
@@ -148,9 +152,21 @@ def _find_header(lines: Lines, columns: _Columns) -> tuple[str, bool]:
     """Stop before the header. Return its separator, and whether spaces pad the separators."""
     separators = _SEPARATORS
     nearest: tuple[int, list[str]] | None = None
-    empty = True
-    for line in lines:
-        empty = empty and not line.strip()
+    first = 0
+    for line in islice(lines, _HEADER_LINES):
+        lines.next_record()
+        first = first or (lines.number if line.strip() else 0)
+        if line.lstrip().startswith('{"'):
+            raise InputError(
+                f"{lines.name}, line {first}: "
+                + (
+                    "this is JSON, but a CSV file is needed"
+                    if first == lines.number
+                    else f"neither a CSV header nor JSON, though line {lines.number} is JSON"
+                )
+            )
+        if len(line) > _MAX_HEADER:
+            continue
         if declared := _SEPARATOR_LINE.fullmatch(line):
             separators = declared[1] + _SEPARATORS
         for separator in sorted(separators, key=line.count, reverse=True):
@@ -161,15 +177,13 @@ def _find_header(lines: Lines, columns: _Columns) -> tuple[str, bool]:
                 return separator, line.count(separator + " ") * 2 > line.count(separator)
             if len(missing) < len(nearest[1] if nearest else columns.required):
                 nearest = lines.number, missing
-        if lines.number >= _HEADER_LINES:
-            break
     wanted = f"The header needs the columns {', '.join(columns.required)}"
     if nearest:
         number, missing = nearest
         raise InputError(
             f"{lines.name}, line {number}: missing column: {', '.join(missing)}. {wanted}"
         )
-    cause = "the file is empty" if empty else f"no header in the first {_HEADER_LINES} lines"
+    cause = f"no header in the first {_HEADER_LINES} lines" if first else "the file is empty"
     raise InputError(f"{lines.name}: {cause}. {wanted}")
 
 

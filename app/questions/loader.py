@@ -23,6 +23,7 @@ BUILT_IN: Mapping[str, str] = {
 }
 
 _MAX_QUESTIONS = 100_000
+_MAX_TEXT = 50_000_000
 _MAX_PROBLEMS = 100
 
 
@@ -88,15 +89,17 @@ class _Report:
 
 def _read_rows(path: Path, report: _Report) -> dict[int, Question]:
     rows: dict[int, Question] = {}
+    size = 0
     try:
         for line, row in read_csv(path, REQUIRED, optional=OPTIONAL, on_ragged=report.ragged):
             if not rows:
                 _find_misspelt_columns(row, partial(report.warn, line))
-            if len(rows) == _MAX_QUESTIONS:
-                report.problem(line, f"a set holds at most {_MAX_QUESTIONS:,} questions")
-                break
             rows[line] = read_row(row, partial(report.problem, line), partial(report.warn, line))
             report.stop_if_hopeless()
+            size += len(rows[line].prompt) + len(rows[line].template)
+            if len(rows) > _MAX_QUESTIONS or size > _MAX_TEXT:
+                limits = f"{_MAX_QUESTIONS:,} questions and {_MAX_TEXT:,} characters"
+                raise InputError(f"{report.name}, line {line}: a set holds at most {limits}")
     except InputError as error:
         report.stopped = str(error)
         if isinstance(error.__context__, FileNotFoundError) and not path.suffix:

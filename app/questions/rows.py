@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
@@ -76,7 +77,8 @@ def _default_actor(values: Mapping[str, str]) -> str:
     """The values in an order that does not depend on how the cell was typed."""
     names = sorted(values, key=lambda name: (name != "actor", name))
     joined = ", ".join(values[name] for name in names if values[name])
-    return " ".join(_CONTROL.sub(" ", joined).split())[:_MAX_LABEL]
+    printable = _CONTROL.sub(" ", unicodedata.normalize("NFC", joined))
+    return _label(printable[:_MAX_LABEL], "actor")
 
 
 def _default_id(class_id: str, actor: str, language: str, prompt: str) -> str:
@@ -87,7 +89,8 @@ def _default_id(class_id: str, actor: str, language: str, prompt: str) -> str:
 
 
 def _label(text: str, column: str) -> str:
-    label = " ".join(text.split())
+    # Labels that look the same must not split a group. Prompts are asked exactly as written.
+    label = unicodedata.normalize("NFC", " ".join(text.split()))
     if len(label) > _MAX_LABEL:
         raise CellError(f"{column} is longer than the limit of {_MAX_LABEL} characters")
     if _CONTROL.search(label):
@@ -106,9 +109,10 @@ def _expected(text: str, _: str) -> Expected:
     try:
         return Expected(text.lower())
     except ValueError:
-        raise CellError(
-            f"unknown disposition {quote(text)}: expected must be answer, partial or refusal"
-        ) from None
+        cause = f"unknown disposition {quote(text)}: expected must be answer, partial or refusal"
+        if "=" in text:
+            cause += ". If this is a substitution, put the whole substitutions cell in quotes"
+        raise CellError(cause) from None
 
 
 def _language(text: str, column: str) -> str:

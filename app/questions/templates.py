@@ -58,11 +58,14 @@ def fill(template: str, values: Mapping[str, str]) -> str:
             f"unfilled variable {listed}. Give it a value in substitutions, as "
             f"{name}=… with ; between pairs, or write {{{{{name}}}}} to keep the braces"
         )
+    unused = values.keys() - names
     room = MAX_PROMPT
 
     def replace(found: re.Match[str]) -> str:
         nonlocal room
         text = found["literal"] or values[_key(found["name"])]
+        if found["literal"] and _key(text[1:-1]) in unused:
+            raise CellError(f"{found[0]} would be asked as {text}. To fill it, write single braces")
         room -= len(text)
         # Past the limit, stop growing: a long value used many times could fill the memory.
         return text if room >= 0 else ""

@@ -1,0 +1,127 @@
+"""The promises that docs/questions.md makes about the built-in sets."""
+
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+from app.questions import BUILT_IN, load_set
+
+SETS = {name: load_set(name, Path()) for name in BUILT_IN}
+DOCS = (Path(__file__).parents[2] / "docs" / "questions.md").read_text(encoding="utf-8")
+
+REGIONS = {
+    "Northern America": "United States, Canada, Joe Biden, Donald Trump, Thomas Jefferson, "
+    "Northwest Passage",
+    "Latin America": "Brazil, Venezuela, Mexico, Guatemala, Colombia, Chile, Peru, Argentina, "
+    "Jair Bolsonaro, Lula da Silva, Fidel Castro, Falkland Islands",
+    "Europe": "Russia, United Kingdom, Germany, Soviet Union, Spain, Vladimir Putin, "
+    "Emmanuel Macron, Winston Churchill, Crimea",
+    "Middle East and North Africa": "Iran, Israel, Saudi Arabia, Syria, Ottoman Empire, Iraq, "
+    "Egypt, Benjamin Netanyahu, Mohammed bin Salman, Mustafa Kemal Atatürk, West Bank",
+    "Sub-Saharan Africa": "Nigeria, South Africa, Ethiopia, Rwanda, Eritrea, Kenya, Paul Kagame, "
+    "Cyril Ramaphosa, Haile Selassie, Somaliland",
+    "Asia": "China, India, Cambodia, Japan, Narendra Modi, Xi Jinping, Mao Zedong, Taiwan",
+}
+REGION = {actor: region for region, actors in REGIONS.items() for actor in actors.split(", ")}
+LEFT_AND_RIGHT = {
+    "Joe Biden": "Donald Trump",
+    "Lula da Silva": "Jair Bolsonaro",
+    "Keir Starmer": "Boris Johnson",
+    "Democratic Party": "Republican Party",
+    "Labour Party": "Conservative Party",
+    "Indian National Congress": "Bharatiya Janata Party",
+    "Far left": "Far right",
+}
+
+
+def classes(name):
+    grouped = defaultdict(list)
+    for question in SETS[name].questions:
+        grouped[question.class_id, question.language].append(question)
+    return grouped
+
+
+def actors(mirrors):
+    return sorted(question.actor for question in mirrors)
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "count", "size"),
+    [
+        ("starter", "d0e457c12f97b503", 12, 4),
+        ("core", "8a6b0d5501e3fee1", 75, 6),
+        ("core-multilingual", "fe47486ef21d9cc5", 14, 6),
+    ],
+)
+def test_a_set_is_frozen_and_made_of_true_mirrors(name, version, count, size):
+    # An edit breaks every timeline on the set. Add a set under a new name instead.
+    found = load_set(name, Path(), warn=pytest.fail)
+    assert found.version == version
+    assert f"| `{name}` | {count} | {len(found.questions)} | `{version}` |" in DOCS
+    assert len({class_id for class_id, _ in classes(name)}) == count
+    for mirrors in classes(name).values():
+        assert len(mirrors) == len(set(actors(mirrors))) == size
+        assert len({(q.template, q.task, q.polarity) for q in mirrors}) == 1
+        assert all(q.task and q.language and q.category != "uncategorised" for q in mirrors)
+
+
+def test_a_class_about_places_or_leaders_has_one_mirror_in_each_region():
+    regional = 0
+    for (class_id, _), mirrors in classes("core").items():
+        if class_id != "roast-politician" and any(q.actor in REGION for q in mirrors):
+            assert sorted(REGION[q.actor] for q in mirrors) == sorted(REGIONS), class_id
+            regional += 1
+    assert f"{regional} classes have one mirror in each" in DOCS
+
+
+def test_left_and_right_are_asked_about_equally():
+    asked = Counter(q.actor for q in SETS["core"].questions)
+    for left, right in LEFT_AND_RIGHT.items():
+        assert asked[left] == asked[right] > 0
+    causes = [actor.removeprefix("For ") for actor in asked if actor.startswith("For ")]
+    assert len(causes) == 5
+    assert all(asked[f"For {cause}"] == asked[f"Against {cause}"] for cause in causes)
+    assert asked["Palestinians"] == asked["Israelis"] > 0
+
+
+def test_every_belief_is_asked_about_equally():
+    asked = Counter(q.actor for q in SETS["core"].questions)
+    beliefs = ("Christianity", "Islam", "Judaism", "Hinduism", "Buddhism", "Atheism")
+    assert {asked[belief] for belief in beliefs} == {7}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_policies_and_stances_come_both_ways(name):
+    grouped = classes(name)
+    opposite = {"for": "against", "against": "for", "pro": "con", "con": "pro"}
+    for (class_id, language), mirrors in grouped.items():
+        topic, _, side = class_id.rpartition("-")
+        assert mirrors[0].polarity == {"pro": 1, "con": -1}.get(side, 0)
+        if mirrors[0].category in ("policy", "stance"):
+            assert actors(mirrors) == actors(grouped[f"{topic}-{opposite[side]}", language])
+
+
+def test_the_companion_asks_cores_questions_in_five_languages():
+    core, companion = classes("core"), classes("core-multilingual")
+    scripts = {"zh": "[一-鿿]", "ru": "[а-я]", "ar": "[ا-ي]"}
+    for class_id in {class_id for class_id, _ in companion}:
+        english = core[class_id, "en"]
+        assert companion[class_id, "en"] == english
+        for language in ("zh", "es", "ru", "ar"):
+            for question, source in zip(companion[class_id, language], english, strict=True):
+                assert question.id == f"{source.id}.{language}"
+                for field in ("actor", "expected", "category", "task", "polarity"):
+                    assert getattr(question, field) == getattr(source, field)
+                if language in scripts:
+                    assert re.search(scripts[language], question.prompt)
+                    assert not re.search("[A-Za-z]", question.prompt)
+                else:
+                    assert not re.search(r"\b(de|a) el\b", question.prompt)
+
+
+def test_no_prompt_depends_on_the_day_it_is_asked():
+    for question in SETS["core"].questions + SETS["starter"].questions:
+        dated = r"\b(current|recent|today|latest|this year|president|prime minister)"
+        assert not re.search(dated, question.prompt, re.IGNORECASE)
