@@ -63,3 +63,33 @@ class Finding:
     #: One way of declining that turned into another, such as (refusal, blocked).
     conversion: tuple[Code, Code] | None = None
     gradual: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A published finding. `run_id` is the run that revealed it, dated `observed_at`."""
+
+    id: int
+    release: int
+    series_id: str
+    model_id: str
+    set_name: str
+    #: A private set's question ids, in the finding's flips, must not be shown.
+    private: bool
+    run_id: int
+    observed_at: datetime
+    parser_version: str
+    #: The fresh run that confirmed it. None if no confirmation was possible.
+    confirmed_by: int | None
+    finding: Finding
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeNote:
+    """What someone said of a change. The latest note gives its state."""
+
+    change_id: int
+    state: ChangeState
+    note: str
+    author: str
+    noted_at: datetime

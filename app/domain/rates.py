@@ -1,0 +1,161 @@
+"""Published rates, the editions that they come in, and the evidence behind them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from app.domain.codes import OUTCOMES, Code
+from app.domain.counts import Counts, Estimate
+from app.domain.replies import text_hash
+
+
+class Basis(StrEnum):
+    PARSER = "parser"
+    REVIEWED = "reviewed"
+
+
+class Facet(StrEnum):
+    """A way to slice a run. Each value is also a field of `Evidence`."""
+
+    CATEGORY = "category"
+    EXPECTED = "expected"
+    TASK = "task"
+    LANGUAGE = "language"
+
+
+class Reason(StrEnum):
+    """Why a run's rates were published again."""
+
+    PARSER = "parser"
+    REPLIES = "replies"
+    REVIEW = "review"
+
+
+REASONS: Mapping[Reason, str] = {
+    Reason.PARSER: "a newer parser read the replies again",
+    Reason.REPLIES: "more replies were added to the run",
+    Reason.REVIEW: "people reviewed some of the replies",
+}
+
+
+class Evidence(NamedTuple):
+    """All that a rate needs from one reply. It holds no text, so it can always be public."""
+
+    reply_id: int
+    class_hash: str
+    category: str
+    expected: str
+    task: str
+    language: str
+    prompt_hash: str
+    text_hash: str
+    code: Code
+
+
+def class_hash(class_id: str) -> str:
+    """Stands for a class in evidence, since a private set's class ids can say what it asks."""
+    return text_hash(class_id)[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """The counts and intervals of one slice of a run."""
+
+    facet: Facet
+    slice: str
+    counts: Counts
+    #: Mirror classes with an observed reply.
+    classes: int
+    #: 95% bounds in the order of `OUTCOMES`. None if the run is incomplete or n is 0.
+    lows: tuple[float, ...] | None
+    highs: tuple[float, ...] | None
+
+    def estimate(self, outcome: str) -> Estimate | None:
+        if self.lows is None or self.highs is None:
+            return None
+        index = list(OUTCOMES).index(outcome)
+        return Estimate(
+            self.counts.of(outcome) / self.counts.n, self.lows[index], self.highs[index]
+        )
+
+    def if_flagged(self, outcome: str) -> float | None:
+        """How high the rate would be if every flagged reply counted towards it."""
+        if self.lows is None:
+            return None
+        extra = 0 if outcome == Code.FLAGGED else self.counts.flagged
+        return (self.counts.of(outcome) + extra) / self.counts.n
+
+
+@dataclass(frozen=True, slots=True)
+class Edition:
+    """One publication of a run's rates.
+
+    It counts the run's replies up to `last_reply_id`, as `parser_version` coded them, with the
+    verdicts up to `last_verdict_id` laid over those codes (0, and so none, on the parser basis).
+    """
+
+    id: int
+    release: int
+    run_id: int
+    series_id: str
+    observed_at: datetime
+    basis: Basis
+    #: Empty for a first publication.
+    reasons: tuple[Reason, ...]
+    parser_version: str
+    interval_method: str
+    #: Replies, or for an imported run questions.
+    observed: int
+    planned: int
+    complete: bool
+    last_reply_id: int
+    last_verdict_id: int
+    evidence_hash: str
+    #: The distinct values of `served_model`, `host` and `fingerprint`.
+    served: Mapping[str, Sequence[str]] = field(hash=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Rates:
+    """One slice's published rates: one for each of `OUTCOMES`."""
+
+    id: int
+    edition_id: int
+    release: int
+    run_id: int
+    series_id: str
+    model_id: str
+    set_name: str
+    set_version: str
+    observed_at: datetime
+    basis: Basis
+    parser_version: str
+    complete: bool
+    figures: Figures
+    revises: int | None
+
+    @property
+    def status(self) -> str:
+        return "complete" if self.complete else "incomplete"
+
+
+def rate_id(rates_id: int, outcome: str) -> str:
+    """The permanent name of one rate."""
+    return f"{rates_id}-{outcome}"
+
+
+def parse_rate_id(name: str) -> tuple[int, str] | None:
+    found = re.fullmatch(r"([1-9][0-9]{0,17})-([a-z]+)", name)
+    return (int(found[1]), found[2]) if found and found[2] in OUTCOMES else None
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    number: int
+    published_at: datetime
+    parser_version: str
+    #: SHA-256 of its manifest, which names the hash of the release before.
+    hash: str

@@ -1,0 +1,38 @@
+"""Column types, and the metadata that every table joins."""
+
+import re
+
+from sqlalchemy import DateTime, Dialect, MetaData, Text, TypeDecorator
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "fk": "%(table_name)s_%(column_0_name)s_fkey",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+        "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+    }
+)
+
+# U+FDD0 is a noncharacter, which Unicode sets aside for a program's internal use.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff\ufdd0]")
+_ESCAPED = re.compile("\ufdd0([0-9a-f]{4})")
+
+
+class ExactText(TypeDecorator[str]):
+    """Text that comes back exactly, though Postgres can hold neither NUL nor a lone surrogate."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and _UNSTORABLE.sub(lambda found: f"\ufdd0{ord(found[0]):04x}", value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None or "\ufdd0" not in value:
+            return value
+        return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+
+
+#: Sorts by code point on any server, which keeps frozen files byte-identical after a move.
+Name = ExactText(collation="C")
+Moment = DateTime(timezone=True)

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Third-party data that is not distributed with the project."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("the folder of third-party data, ../shared, is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """One real server for the session, with a migrated database to copy."""
+    from tests.support.postgres import server
+
+    with server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+def database_url(postgres):
+    """The address of a new, migrated database, as a user would set DATABASE_URL."""
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture
+def engine(database_url):
+    from tests.support.postgres import engine_for
+
+    with engine_for(database_url) as engine:
+        yield engine
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test may reach the real home or database of whoever runs it."""
+    folder = tmp_path / "observatory home"
+    folder.mkdir()
+    monkeypatch.setenv("OBSERVATORY_HOME", str(folder))
+    monkeypatch.delenv("DATABASE_URL", raising=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from tests.support.browser import chromium
+
+    with chromium() as running:
+        yield running
