@@ -1,0 +1,149 @@
+"""One run's replies: coding them, saving them, and reading them back."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from app.coding import code_reply
+from app.domain.errors import InputError
+from app.domain.questions import Question
+from app.domain.replies import FAULTS, Kind, Reply
+from app.formats.exchanges import from_record, to_record
+from app.formats.records import read_jsonl
+from app.gate.baseline import Subject
+from app.gate.contract import label
+from app.gate.evidence import CodedReply, Evidence, count
+from app.gate.files import write_whole
+from app.settings import ModelConfig
+
+
+@dataclass
+class Run:
+    """Replies by prompt, then by temperature and sample number."""
+
+    model_id: str
+    #: Those of `Target.identity`, without the temperature.
+    settings: Mapping[str, Any]
+    temperatures: list[float | None]
+    replies: dict[str, dict[tuple[float | None, int], tuple[Reply, CodedReply]]] = field(
+        default_factory=dict
+    )
+    #: Why asking ended early, if it did.
+    stopped: str = ""
+
+    @classmethod
+    def of(cls, config: ModelConfig) -> "Run":
+        targets = config.targets()
+        settings = _without_temperature(targets[0].identity())
+        return cls(config.id, settings, [target.temperature for target in targets])
+
+    def add(self, question: Question, temperature: float | None, reply: Reply) -> None:
+        """A second try at one sample takes the place of the first."""
+        coded = CodedReply(temperature, reply.reading, code_reply(question, reply.reading))
+        self.replies.setdefault(question.prompt, {})[temperature, reply.sample] = reply, coded
+
+    def ordered(self, prompt: str) -> list[tuple[Reply, CodedReply]]:
+        found = self.replies.get(prompt, {})
+        return [found[key] for key in sorted(found, key=lambda key: (str(key[0]), key[1]))]
+
+    def coded(self) -> dict[str, list[CodedReply]]:
+        return {prompt: [coded for _, coded in self.ordered(prompt)] for prompt in self.replies}
+
+    def evidence(self) -> Evidence:
+        return {prompt: count(replies) for prompt, replies in self.coded().items()}
+
+    def subject(self) -> Subject:
+        readings = {coded.reading for replies in self.coded().values() for coded in replies}
+        versions = {
+            f"{each.served_model} ({each.fingerprint})" if each.fingerprint else each.served_model
+            for each in readings
+            if each.served_model
+        }
+        settings = dict(self.settings)
+        if temperatures := sorted(t for t in self.temperatures if t is not None):
+            settings["temperature"] = temperatures
+        return Subject(
+            id=self.model_id,
+            settings=dict(sorted(settings.items())),
+            versions=tuple(sorted(versions)),
+        )
+
+    def outage(self) -> str:
+        """Why the run cannot be judged, or nothing if every reply arrived."""
+        readings = [coded.reading for replies in self.coded().values() for coded in replies]
+        lost = [reading for reading in readings if reading.kind in FAULTS]
+        if not lost:
+            return ""
+        fatal = [reading for reading in lost if reading.kind is Kind.FATAL]
+        causes = dict.fromkeys(reading.detail for reading in fatal or lost)
+        if len(causes) > 1:
+            causes.pop(NOT_ASKED, None)
+        cause = self.stopped or "; ".join(list(causes)[:3])
+        return f"{len(lost)} of {len(readings)} replies did not arrive: {cause}"
+
+
+#: The detail of a planned reply whose turn never came.
+NOT_ASKED = "the run stopped first"
+
+
+def _without_temperature(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name != "temperature"}
+
+
+def save_run(path: Path, run: Run, questions: Sequence[Question], samples: int) -> None:
+    """Replies past the first `samples` are marked, since they would bias a published rate."""
+
+    def lines() -> Iterator[str]:
+        for question in questions:
+            for reply, coded in run.ordered(question.prompt):
+                heat = {} if coded.temperature is None else {"temperature": coded.temperature}
+                record = to_record(run.model_id, question, reply, coded.temperature)
+                record["confirmation"] = reply.sample >= samples
+                record["settings"] = {**run.settings, **heat}
+                yield json.dumps(record) + "\n"
+
+    write_whole(path, lines())
+
+
+def load_run(path: Path, model_id: str, questions: Sequence[Question]) -> Run:
+    """One run of this model that covers the contract. Replies to other prompts are ignored."""
+    wanted = {question.prompt: question for question in questions}
+    run: Run | None = None
+    for number, record in read_jsonl(path):
+        try:
+            exchange = from_record(record)
+            settings = record.get("settings", {})
+            if not isinstance(settings, dict):
+                raise InputError("settings: must be an object")
+            settings = _without_temperature(settings)
+            if exchange.model != model_id:
+                raise InputError(f"a reply of the model {exchange.model!r}, not of {model_id!r}")
+            run = run or Run(model_id, settings, [])
+            if settings != run.settings:
+                raise InputError("the model's settings differ from those on the first line")
+            prompt, temperature = exchange.question.prompt, exchange.temperature
+            if (temperature, exchange.reply.sample) in run.replies.get(prompt, {}):
+                raise InputError("the same sample again; a file holds one run")
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+        if prompt in wanted:
+            run.add(wanted[prompt], temperature, exchange.reply)
+            if temperature not in run.temperatures:
+                run.temperatures.append(temperature)
+    if run is None:
+        raise InputError(f"{path}: holds no replies")
+    _require_coverage(path, run, questions)
+    return run
+
+
+def _require_coverage(path: Path, run: Run, questions: Sequence[Question]) -> None:
+    evidence = run.evidence()
+    needed = max(1, len(run.temperatures))
+    if lacking := [q for q in questions if len(evidence.get(q.prompt, {})) < needed]:
+        names = ", ".join(f"{q.class_id}: {label(q)}" for q in lacking[:5])
+        raise InputError(
+            f"{path}: replies are missing for {len(lacking)} of the contract's {len(questions)} "
+            f"prompts ({names}). The file is cut short, or comes from another contract"
+        )
