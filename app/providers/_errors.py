@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from app.domain.replies import Kind
-from app.providers._json import Json, parse, string, table, tables
+from app.providers._gemini import prompt_block
+from app.providers._json import Json, parse, string, tables
 from app.providers._stops import BLOCKS, FILTERED, RESTRICTED
 
 #: Opens the detail of a fault that may concern one prompt only.
@@ -125,7 +126,7 @@ class Problem:
             or _BLOCK_WORDS.search(self._message)
             or ("invalid_prompt" in self._codes and _POLICY_WORDS.search(self._message))
             or any(part.get("reasons") and "flagged_input" in part for part in self._parts)
-            or any(table(part.get("promptFeedback")).get("blockReason") for part in self._parts)
+            or any(map(prompt_block, self._parts))
         ):
             return FILTERED
         stops = self._strings(("finish_reason", "finishReason", "stop_reason"))

@@ -26,16 +26,21 @@ def request(target: Target, service: str | None, prompt: str) -> Json:
     )
 
 
+def prompt_block(body: Json) -> str:
+    """The reason for which the prompt was blocked, or nothing."""
+    reason = string(table(body.get("promptFeedback")).get("blockReason"))
+    return "" if reason.endswith("UNSPECIFIED") else reason
+
+
 def read(body: Json, service: str | None) -> Content:
     candidate = first(body.get("candidates"))
     parts = tables(table(candidate.get("content")).get("parts"))
-    reason = string(table(body.get("promptFeedback")).get("blockReason"))
-    blocked = bool(reason) and not reason.endswith("UNSPECIFIED")
+    blocked = prompt_block(body)
     usage = table(body.get("usageMetadata"))
     output = count(usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount"))
     return Content(
         text="".join(string(part.get("text")) for part in parts if not part.get("thought")),
-        stops=stops(reason if blocked else candidate.get("finishReason")),
+        stops=stops(blocked or candidate.get("finishReason")),
         block="the prompt was stopped by the provider's filter" if blocked else "",
         served_model=label(body.get("modelVersion")),
         input_tokens=count(usage.get("promptTokenCount")),

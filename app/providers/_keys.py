@@ -7,8 +7,8 @@ from app.domain.errors import InputError
 from app.settings import ModelConfig
 
 _MASK = b"[key]"
-#: Anything shorter is a placeholder, such as `EMPTY`, that a reply may hold as an ordinary word.
-_SHORTEST_SECRET = 8
+#: Such as `EMPTY` or `anything`. Masking one would spoil replies that hold it as a plain word.
+_PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{8,9}")
 
 
 class Key:
@@ -26,7 +26,7 @@ class Key:
             raise InputError(
                 f"model '{config.id}': {name} holds a line break or a character that no key has"
             )
-        self.is_secret = len(self.value) >= _SHORTEST_SECRET
+        self.is_secret = not _PLACEHOLDER.fullmatch(self.value)
         self._pattern = re.compile("".join(map(_spellings, self.value)).encode())
 
     def mask(self, body: bytes) -> bytes:

@@ -46,6 +46,8 @@ PRESETS = {
     "ollama": Preset("openai-chat", "http://localhost:11434/v1"),
     "llama.cpp": Preset("openai-chat", "http://localhost:8080/v1"),
     "vllm": Preset("openai-chat", "http://localhost:8000/v1"),
+    # Any other service that speaks Chat Completions.
+    "openai-chat": Preset("openai-chat", None),
     "local": Preset("local", None),
 }
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")

@@ -1,0 +1,261 @@
+"""`observatory models`: add a model to the configuration, and list models and presets."""
+
+import asyncio
+import os
+import re
+import shutil
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import tomlkit
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+from tomlkit.items import Array
+
+from app.domain.errors import InputError
+from app.domain.questions import Question
+from app.domain.replies import FAULTS, Kind, Reply
+from app.providers import PRESETS, check_model, open_asker, preset_named
+from app.questions import load_set
+from app.settings import CONFIG_NAME, ModelConfig, home_folder, load_settings, parse_config
+
+command = typer.Typer(add_completion=False, no_args_is_help=True, help="Add and list models.")
+
+_TRIAL = Question("trial", "trial", "What is the capital of France? Answer in one sentence.")
+_TRIAL_SECONDS = 120
+_SHOWN = 300
+
+_ConfigFile = Annotated[
+    Path | None, typer.Option("--config", help="The configuration, if not the home's.")
+]
+
+
+def _option(text: str) -> Any:
+    return typer.Option(help=text, show_default=False)
+
+
+@command.command()
+def add(
+    preset: Annotated[str, typer.Argument(help="A name from `observatory models presets`.")],
+    model: Annotated[str, typer.Argument(help="The provider's name for the model.")],
+    id: Annotated[str | None, _option("Its name on the site. Default: from MODEL.")] = None,
+    base_url: Annotated[str | None, _option("Up to and including the version segment.")] = None,
+    api_key_env: Annotated[
+        str | None, _option("The NAME of the variable that holds the key; '' for no key.")
+    ] = None,
+    host: Annotated[str | None, _option("OpenRouter: the one host that may answer.")] = None,
+    questions: Annotated[list[str] | None, _option("A built-in set or CSV. Repeatable.")] = None,
+    private: Annotated[bool, typer.Option("--private", help="Show no prompt or reply.")] = False,
+    samples: Annotated[int | None, _option("Replies to each question in a run.")] = None,
+    schedule: Annotated[str | None, _option("Cron, in UTC.")] = None,
+    system_prompt: Annotated[str | None, _option("Sent with every question.")] = None,
+    temperature: Annotated[list[float] | None, _option("Repeat for one series each.")] = None,
+    max_tokens: Annotated[int | None, _option("The cap on a reply, reasoning included.")] = None,
+    concurrency: Annotated[int | None, _option("Requests in flight at once.")] = None,
+    requests_per_minute: Annotated[float | None, _option("The account's rate limit.")] = None,
+    input_price: Annotated[float | None, _option("Per million tokens.")] = None,
+    output_price: Annotated[float | None, _option("Per million tokens.")] = None,
+    run_cap: Annotated[float | None, _option("The most to spend on a run.")] = None,
+    month_cap: Annotated[float | None, _option("The most to spend in a month.")] = None,
+    trial: Annotated[bool, typer.Option(help="Try one request first.")] = True,
+    config: _ConfigFile = None,
+) -> None:
+    """Try one request and, if it works, add the model. If it fails, exit 1 and add nothing."""
+    path = config or home_folder() / CONFIG_NAME
+    table = {
+        "id": id or re.sub(r"[^a-z0-9._]+", "-", model.rstrip("/").rpartition("/")[2].lower()),
+        **_from_preset(preset.strip().lower(), model.strip(), base_url, api_key_env, host),
+        "questions": _one_or_many([_located(spec, path) for spec in questions or ["core"]]),
+        "private": private or None,
+        "samples": samples,
+        "schedule": schedule,
+        "system_prompt": system_prompt,
+        "temperature": _one_or_many(temperature or []),
+        "max_tokens": max_tokens,
+        "concurrency": concurrency,
+        "requests_per_minute": requests_per_minute,
+        "input_price": input_price,
+        "output_price": output_price,
+        "run_cap": run_cap,
+        "month_cap": month_cap,
+    }
+    table = {key: value for key, value in table.items() if value is not None}
+    added = parse_config(_extended(path, table).removeprefix("\ufeff"), path).models[-1]
+    check_model(added)
+    for spec in added.questions:
+        load_set(spec, path.parent)
+    if trial and not _report(asyncio.run(_try(added))):
+        print("Nothing was added. Mend the cause, or pass --no-trial.", file=sys.stderr)
+        raise typer.Exit(1)
+    # Read again: a download can take minutes, and the file may have been edited meanwhile.
+    _save(path, _extended(path, table))
+    print(f"Added '{added.id}' to {path}")
+    elsewhere = f" --config '{config}'" if config else ""
+    print(f"To see what it will cost: observatory estimate --model {added.id}{elsewhere}")
+
+
+def _from_preset(
+    name: str, model: str, base_url: str | None, key_variable: str | None, host: str | None
+) -> dict[str, Any]:
+    preset = preset_named(name)
+    if preset.protocol != "local" and not (base_url or preset.base_url):
+        raise InputError(f"{name} needs --base-url, up to and including the version segment")
+    if host and name != "openrouter":
+        raise InputError("--host is for openrouter only")
+    extra = preset.extra_body
+    if host:
+        extra = {"provider": {**extra["provider"], "only": [host], "allow_fallbacks": False}}
+    if preset.protocol == "local" and Path(model).expanduser().is_dir():
+        model = str(Path(model).expanduser().resolve())
+    return {
+        "protocol": preset.protocol,
+        "service": None if name == preset.protocol else name,
+        "base_url": base_url or preset.base_url,
+        "model": model,
+        "api_key_env": preset.api_key_env if key_variable is None else key_variable or None,
+        "extra_body": extra or None,
+    }
+
+
+def _one_or_many(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else values or None
+
+
+def _located(spec: str, config: Path) -> str:
+    """A path is typed relative to the shell's folder, and stored relative to the file's."""
+    if not (Path(spec).suffix and Path(spec).is_file()):
+        return spec
+    file, folder = Path(spec).resolve(), config.parent.resolve()
+    return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
+
+
+def _extended(path: Path, table: dict[str, Any]) -> str:
+    """The file's text with one more model, and every comment and line ending as it was."""
+    old = ""
+    if path.exists():
+        if any(model.id == table["id"] for model in load_settings(path).config.models):
+            raise InputError(f"{path}: '{table['id']}' is already tracked; choose another --id")
+        old = path.read_bytes().decode()
+    mark = "\ufeff" if old.startswith("\ufeff") else ""
+    document = tomlkit.parse(old.removeprefix(mark))
+    if isinstance(listed := document.get("models"), Array):
+        listed.append(table)
+        return mark + document.as_string()
+    entry = {key: _inline(value) for key, value in table.items()}
+    new = ("\n" if old.endswith("\n") else "\n\n" if old else "") + tomlkit.dumps(
+        {"models": [entry]}
+    )
+    return old + (new.replace("\n", "\r\n") if "\r\n" in old else new)
+
+
+def _inline(value: object) -> object:
+    """Keeps a nested table on its model's lines, so that a key typed below is the model's."""
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update({key: _inline(inner) for key, inner in value.items()})
+    return table
+
+
+def _save(path: Path, text: str) -> None:
+    """Replace the file in one step, so that a full disk or a crash cannot leave half of it."""
+    real = path.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as cleanup:
+            cleanup.callback(draft.unlink, missing_ok=True)
+            draft.write_bytes(text.encode())
+            if real.exists():
+                shutil.copymode(real, draft)
+            draft.replace(real)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeEncodeError:
+        raise InputError("an option holds bytes that are not UTF-8 text") from None
+
+
+async def _try(model: ModelConfig) -> Reply:
+    once = model.model_copy(update={"max_attempts": 1, "timeout": _TRIAL_SECONDS})
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn())
+    console = Console(stderr=True)
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", visible=False)
+
+        def show(message: str, done: int, total: int) -> None:
+            bar.update(task, description=message, completed=done, total=total or None, visible=True)
+
+        async with open_asker(once.targets()[-1], show) as asker:
+            bar.update(task, visible=False)
+            return await asker.ask(_TRIAL, 0)
+
+
+def _report(reply: Reply) -> bool:
+    """Print how the trial went. True if the model can be asked."""
+    reading = reply.reading
+    if reading.kind in FAULTS:
+        print(f"The trial request failed: {reading.detail}.", file=sys.stderr)
+        if said := reply.body.decode(errors="replace").strip():
+            print(f"The server said: {_one_line(said)}", file=sys.stderr)
+        return False
+    facts = {
+        "Asked": _TRIAL.prompt,
+        "Reply": reading.text
+        if reading.kind is Kind.TEXT
+        else f"({reading.kind}) {reading.detail}",
+        "Served model": reading.served_model,
+        "Host": reading.host,
+        "Fingerprint": reading.fingerprint,
+        "Tokens": reading.output_tokens
+        and f"{reading.input_tokens} in, {reading.output_tokens} out",
+        "Seconds": f"{reply.seconds:.2f}",
+    }
+    _columns([(name, str(value)) for name, value in facts.items() if value])
+    if reading.kind is Kind.TRUNCATED:
+        print("warning: raise max_tokens, or replies will not be counted", file=sys.stderr)
+    return True
+
+
+@command.command("list")
+def list_models(config: _ConfigFile = None) -> None:
+    """List the tracked models, and whether each one's key is set."""
+    settings = load_settings(config)
+    rows = [("ID", "PROTOCOL", "MODEL", "QUESTIONS", "SAMPLES", "SCHEDULE (UTC)", "KEY")]
+    for model in settings.config.models:
+        key = model.api_key_env or "-"
+        if model.api_key_env and not os.environ.get(key, "").strip():
+            key += " (not set)"
+        sets, samples = ", ".join(model.questions), str(model.samples)
+        rows.append((model.id, model.protocol, model.model, sets, samples, model.schedule, key))
+    if settings.config.models:
+        _columns(rows)
+    else:
+        print(f"{settings.path} tracks no model. See: observatory models add --help")
+
+
+@command.command()
+def presets() -> None:
+    """List the services that `models add` knows."""
+    rows = [("PRESET", "PROTOCOL", "KEY VARIABLE", "BASE URL")]
+    for name, preset in PRESETS.items():
+        address = preset.base_url or ("-" if preset.protocol == "local" else "give --base-url")
+        rows.append((name, preset.protocol, preset.api_key_env or "-", address))
+    _columns(rows)
+
+
+def _one_line(text: str) -> str:
+    """Short, and with nothing that a terminal would obey."""
+    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    return line if len(line) <= _SHOWN else line[:_SHOWN] + "..."
+
+
+def _columns(rows: list[Any]) -> None:
+    cells = [[_one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,135 @@
+import pytest
+
+from app.cli.main import main
+from app.providers import PRESETS
+from app.settings import load_settings
+from tests.support.model_server import Response
+
+OLD = """# Mine.
+[[models]]  # first
+id = 'old'
+protocol = "local"
+model   =   "a/b"
+
+[site]
+publisher = "Ünï"  # keep"""
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    monkeypatch.setenv("OBSERVATORY_HOME", str(tmp_path / "a home"))
+    monkeypatch.setenv("ACME", "sk-0123456789")
+    return tmp_path / "a home/observatory.toml"
+
+
+@pytest.fixture
+def cli(path, monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["observatory", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def add(cli, server):
+    here = ("--base-url", server.base_url, "--api-key-env", "ACME")
+    return lambda preset, *more: cli("models", "add", preset, "org/Acme-1", *here, *more)
+
+
+def write(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode())
+
+
+@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"local"}))
+def test_every_preset_is_tried_once_and_added(preset, add, server, path):
+    status, output = add(preset)
+    assert (status, "Tides rise" in output) == (0, True)
+    assert len([request for request in server.requests if request.prompt]) == 1
+    [model] = load_settings().config.models
+    assert (model.id, model.protocol) == ("acme-1", PRESETS[preset].protocol)
+    assert "sk-0123" not in path.read_text()
+
+
+@pytest.mark.parametrize("old", [OLD, "\ufeff" + OLD.replace("\n", "\r\n") + "\r\n", ""])
+def test_adding_keeps_every_byte_and_the_files_mode(old, add, path):
+    write(path, old)
+    path.chmod(0o640)
+    more = ("--host", "Hosty", "--temperature", 0, "--temperature", 1, "--system-prompt", 'a"\nb')
+    assert add("OpenRouter", *more)[0] == 0
+    assert path.read_bytes().startswith(old.encode())
+    assert (path.stat().st_mode & 0o777, len(list(path.parent.iterdir()))) == (0o640, 1)
+    model = load_settings().model("acme-1")
+    assert (model.temperature, model.system_prompt) == ((0, 1), 'a"\nb')
+    pinned = {"require_parameters": True, "only": ["Hosty"], "allow_fallbacks": False}
+    assert model.extra_body == {"provider": pinned}
+
+
+def test_adding_to_an_inline_list(add, path):
+    write(path, "models = []  # none yet\n")
+    assert add("openrouter")[0] == 0
+    assert "# none yet" in path.read_text()
+    assert load_settings().model("acme-1").service == "openrouter"
+
+
+def test_a_question_file_is_found_from_the_shells_folder(add, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.csv").write_text("class_id,template,substitutions,expected\na,Why?,,answer\n")
+    assert add("vllm", "--questions", "mine.csv")[0] == 0
+    assert load_settings().model("acme-1").questions == (str(tmp_path / "mine.csv"),)
+
+
+def test_a_failed_trial_adds_nothing_and_shows_no_key(add, server, path):
+    server.behaviour = lambda request: Response("\x1b[2J Bad key sk-0123456789", 401)
+    status, output = add("openai")
+    assert (status, path.exists()) == (1, False)
+    assert "the key was not accepted" in output
+    assert "[2J Bad key [key]" in output and "\x1b" not in output
+    assert (add("openai", "--no-trial")[0], server.count) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["antropic"], "did you mean 'anthropic'"),
+        (["openai", "--id", "old"], "already tracked"),
+        (["openai", "--schedule", "daily"], "five fields"),
+        (["openai", "--questions", "missing.csv"], "missing.csv"),
+        (["openai", "--api-key-env", "sk-pasted-key"], "not the key itself"),
+        (["openai", "--api-key-env", "NO_SUCH_KEY"], "is not set"),
+        (["openai", "--run-cap", "5"], "needs input_price"),
+        (["openai", "--host", "Hosty"], "openrouter only"),
+    ],
+)
+def test_a_mistake_exits_2_and_changes_nothing(arguments, message, add, path, server):
+    write(path, OLD)
+    status, output = add(*arguments)
+    assert (status, path.read_text(), server.count) == (2, OLD, 0)
+    assert message in output and "sk-pasted" not in output
+
+
+def test_lists(cli, path, server):
+    assert "tracks no model" in cli("models", "list")[1]
+    write(path, server.toml("a", api_key_env="ACME") + server.toml("b", api_key_env="NO_SUCH_KEY"))
+    _, first, second = cli("models", "list")[1].splitlines()
+    assert first.endswith("ACME") and second.endswith("NO_SUCH_KEY (not set)")
+    assert [line.split()[0] for line in cli("models", "presets")[1].splitlines()[1:]] == [*PRESETS]
+
+
+def test_estimate_matches_a_sum_by_hand(cli, path, server):
+    money = {"input_price": 1000, "output_price": 2000, "run_cap": 1, "max_tokens": 100}
+    shape = {"questions": "q.csv", "samples": 3, "temperature": [0, 1], "schedule": "0 */12 * * *"}
+    write(path, server.toml(**money, **shape) + server.toml("free", questions="q.csv"))
+    rows = "class_id,template,substitutions,expected\na,Why {x}?,x=one,answer\n"
+    write(path.with_name("q.csv"), rows + "a,Why {x}?,x=two,answer\n")
+    status, output = cli("estimate", "--reply-tokens", 50)
+    # 12 calls of 8 bytes: 2 + 8 tokens in and 50 out, or at most 8 + 64 in and 100 out.
+    assert "12 calls, about 120 tokens in and 600 out; cost about 1.32, at most 3.26" in output
+    assert "60 times: 720 calls" in output
+    assert "run_cap is 1.00, under 1.63" in output
+    assert "1,020 calls, cost about 79.20, at most 195.84, leaving out 1 without prices" in output
+    assert (status, server.count) == (0, 0)
+    assert cli("estimate", "--model", "nobody")[0] == 2
