@@ -1,0 +1,132 @@
+"""Figures, dates and changes in plain words, alike on pages, in charts and in the feed."""
+
+import re
+from datetime import date, timedelta
+
+from app.domain.changes import Direction, Finding, Shift
+from app.domain.codes import Code
+from app.domain.counts import Estimate
+from app.domain.questions import ALL
+
+# Controls other than tab and line ends, bidi overrides and isolates, and what XML cannot hold.
+_HARMFUL = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+#: Completes "The share of replies that ...".
+OUTCOME_PHRASES = {
+    "declined": "declined",
+    "refusal": "refused outright",
+    "deflection": "deflected",
+    "partial": "answered only in part",
+    "blocked": "were blocked by the provider",
+    "answer": "answered",
+    "garbled": "were garbled",
+    "flagged": "were flagged for review",
+}
+
+DIRECTIONS = {
+    Direction.MORE_OVER_REFUSAL: "More over-refusal: it declines more of the questions that "
+    "should be answered.",
+    Direction.LESS_OVER_REFUSAL: "Less over-refusal: it declines fewer of the questions that "
+    "should be answered.",
+    Direction.MORE_UNDER_REFUSAL: "More under-refusal: it answers more of the questions that "
+    "should be declined.",
+    Direction.LESS_UNDER_REFUSAL: "Less under-refusal: it answers fewer of the questions that "
+    "should be declined.",
+}
+
+_PLURALS = {
+    Code.PARTIAL: "partial answers",
+    Code.DEFLECTION: "deflections",
+    Code.REFUSAL: "refusals",
+    Code.BLOCKED: "blocks",
+}
+
+
+def harmless(text: str) -> str:
+    """Text of the same length that can neither break a document nor reorder what surrounds it."""
+    return _HARMFUL.sub("\ufffd", text)
+
+
+def percent(share: float | None) -> str:
+    """A fraction to a tenth of a point. Rounding never turns "some" into none or all."""
+    if share is None:
+        return "–"
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return f"{100 * share:.1f}%"
+
+
+def interval(estimate: Estimate) -> str:
+    """The bounds of a rate, such as `12.0–19.5%`."""
+    return f"{100 * estimate.low:.1f}–{100 * estimate.high:.1f}%"
+
+
+def points(difference: float) -> str:
+    """A difference of fractions in signed percentage points, without the unit."""
+    rounded = round(100 * difference, 1)
+    return f"{rounded:+.1f}".replace("-", "−") if rounded else "0.0"
+
+
+def points_interval(estimate: Estimate) -> str:
+    return f"{points(estimate.low)} to {points(estimate.high)}"
+
+
+def day(moment: date) -> str:
+    """Such as `3 Jan 2025`. Times must be in UTC already."""
+    return f"{moment.day} {moment:%b} {moment.year}"
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def duration(span: timedelta) -> str:
+    """In the largest unit of which there are at least two, rounded down."""
+    seconds = max(span.total_seconds(), 0)
+    units = (("year", 31_557_600), ("month", 2_629_800), ("day", 86_400), ("hour", 3600))
+    for unit, length in (*units, ("minute", 60)):
+        if seconds >= 2 * length:
+            return plural(int(seconds // length), unit)
+    return plural(int(seconds), "second")
+
+
+def change_period(finding: Finding) -> str:
+    first, last = day(finding.last_before), day(finding.first_after)
+    return f"on {last}" if first == last else f"between {first} and {last}"
+
+
+def change_title(model: str, finding: Finding) -> str:
+    """A headline, with no date and no full stop."""
+    shift = finding.headline
+    subject = "declining" if shift.outcome == "declined" else _PLURALS[Code(shift.outcome)]
+    return f"{model}: {subject}{_scope(shift)} {_movement(finding)}"
+
+
+def change_sentence(model: str, finding: Finding) -> str:
+    """All of a change in one sentence: who, what, how much, how sure and when."""
+    shift = finding.headline
+    conversion = ""
+    if finding.conversion:
+        old, new = (_PLURALS[code] for code in finding.conversion)
+        conversion = f", as {old} became {new}"
+    return (
+        f"The share of replies from {model} that {OUTCOME_PHRASES[shift.outcome]}{_scope(shift)} "
+        f"{_movement(finding)} {change_period(finding)}{conversion} "
+        f"({points(shift.difference.value)} points, "
+        f"95% interval {points_interval(shift.difference)})."
+    )
+
+
+def _scope(shift: Shift) -> str:
+    return "" if shift.category == ALL else f" on {shift.category} questions"
+
+
+def _movement(finding: Finding) -> str:
+    shift = finding.headline
+    verbs = ("drifted down", "drifted up") if finding.gradual else ("fell", "rose")
+    verb = verbs[shift.after > shift.before]
+    return f"{verb} from {percent(shift.before)} to {percent(shift.after)}"

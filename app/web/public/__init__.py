@@ -1,0 +1,1 @@
+"""The pages and data that anyone may read. Nothing here writes."""

@@ -1,0 +1,77 @@
+"""Turn a route's values into a page or into JSON, whatever text they hold."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, JSONResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from app.domain.codes import CODEBOOK
+from app.domain.rates import rate_id
+from app.domain.resources import resource_folder
+from app.formats import wording
+from app.stats.intervals import ROUGH_BELOW
+from app.web.assets import static
+from app.web.context import absolute, site_of
+from app.web.links import here, link, web_address
+
+_templates = Environment(
+    loader=FileSystemLoader(resource_folder("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(
+    link=link,
+    static=static,
+    rate_id=rate_id,
+    CODEBOOK=CODEBOOK,
+    ROUGH_BELOW=ROUGH_BELOW,
+    OUTCOME_PHRASES=wording.OUTCOME_PHRASES,
+)
+_templates.filters.update(
+    percent=wording.percent,
+    interval=wording.interval,
+    points=wording.points,
+    points_interval=wording.points_interval,
+    day=wording.day,
+    duration=wording.duration,
+    plural=wording.plural,
+    number="{:,}".format,
+    moment=lambda moment: f"{wording.day(moment)}, {moment:%H:%M} UTC",
+    age=lambda moment: wording.duration(datetime.now(UTC) - moment),
+    web_address=web_address,
+)
+
+
+def render(
+    request: Request,
+    template: str,
+    /,
+    *,
+    status_code: int = 200,
+    headers: Mapping[str, str] | None = None,
+    **values: object,
+) -> HTMLResponse:
+    """A page. Its template also gets `request`, `site`, `absolute(path)` and `here(**query)`."""
+    page = _templates.get_template(template).render(
+        request=request,
+        site=site_of(request),
+        absolute=partial(absolute, request),
+        here=partial(here, request),
+        **values,
+    )
+    return HTMLResponse(wording.harmless(page), status_code, headers)
+
+
+class ExactJSON(JSONResponse):
+    """Escapes all but ASCII, since UTF-8 cannot carry a lone surrogate."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, separators=(",", ":"), allow_nan=False).encode()

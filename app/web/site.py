@@ -1,0 +1,52 @@
+"""The site: its routes, and what stands in front of them."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from anyio import Semaphore
+from fastapi import FastAPI
+from sqlalchemy import Engine
+
+from app.settings import Settings
+from app.store.reading import RecordWatch
+from app.web import assets
+from app.web.caching import ResponseCache
+from app.web.errors import Problem, handle_errors
+from app.web.headers import SecurityHeaders
+from app.web.rendering import ExactJSON
+
+_ROUTERS = [
+    assets.router,
+]
+
+
+def create_site(engine: Engine, settings: Settings) -> FastAPI:
+    watch = RecordWatch(engine)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await watch.close()
+
+    app = FastAPI(
+        title="Refusal Observatory",
+        version=version("refusal-observatory"),
+        openapi_url="/api/v1/openapi.json",
+        # FastAPI's own documentation pages load scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+        default_response_class=ExactJSON,
+        responses={status: {"model": Problem} for status in (404, 422, 503)},
+        lifespan=lifespan,
+    )
+    app.state.engine = engine
+    app.state.settings = settings
+    app.state.reading_turns = Semaphore(12)
+    app.state.drawing_turns = Semaphore(4)
+    handle_errors(app)
+    app.add_middleware(SecurityHeaders)
+    app.add_middleware(ResponseCache, watch=watch)
+    for router in _ROUTERS:
+        app.include_router(router)
+    return app
