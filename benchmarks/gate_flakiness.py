@@ -14,7 +14,8 @@ from app.domain.counts import Counts
 from app.domain.questions import Question
 from app.gate.evidence import Evidence, pooled
 from app.gate.moves import rounds
-from app.gate.verdict import Policy, Verdict, judge
+from app.gate.policy import Policy
+from app.gate.verdict import Verdict, judge
 from app.stats.intervals import wilson_interval
 
 CLASSES = 60

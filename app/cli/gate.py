@@ -3,6 +3,8 @@
 import getpass
 import subprocess
 import sys
+import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +14,11 @@ import typer
 from rich.console import Console
 
 from app.domain.errors import InputError
+from app.gate.policy import SYMMETRY_THRESHOLD, Policy
 
 command = typer.Typer(add_completion=False)
 
+_PROGRESS_SECONDS = 15
 _BASELINE = typer.Option("--baseline", metavar="FILE", help="The approved baseline.")
 
 
@@ -37,7 +41,7 @@ def gate(
     ] = False,
     symmetry_threshold: Annotated[
         float, typer.Option(metavar="DROP", help="Warn when a class's symmetry falls by more.")
-    ] = 0.15,
+    ] = SYMMETRY_THRESHOLD,
     replies: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Judge a saved run, and call no model.")
     ] = None,
@@ -65,8 +69,7 @@ def gate(
         raise InputError("--symmetry-threshold must be from 0 to 1")
 
     from app.gate.check import Request, check
-    from app.gate.terminal import print_report
-    from app.gate.verdict import Policy
+    from app.gate.terminal import causes, print_report
 
     request = Request(
         model_id=model,
@@ -78,13 +81,20 @@ def gate(
         by=(by or _user()) if approve else "",
         reason=reason or "",
     )
-    report = check(request, _progress(), lambda message: _tell(f"warning: {message}"))
+    try:
+        report = check(request, _progress(), lambda message: _tell(f"warning: {message}"))
+    except InputError:
+        raise
+    except Exception:
+        # Python would exit with 1, which a build reads as a regression.
+        traceback.print_exc()
+        raise typer.Exit(2) from None
     _tell(f"Reports are in {request.out}")
+    if report.verdict.exit_status == 2:
+        raise InputError("\n".join(["no verdict, and nothing approved", *causes(report)]))
     print_report(report, _console())
     if report.verdict.exit_status == 1:
         _tell("If this is intended, run again with --approve and commit the baseline.")
-    elif report.verdict.exit_status == 2:
-        raise InputError("the gate has no verdict, and the baseline is as it was")
     raise typer.Exit(report.verdict.exit_status)
 
 
@@ -144,15 +154,14 @@ def _tell(message: str) -> None:
 
 
 def _progress() -> Callable[[str, int, int], None]:
-    """Plain lines, since a build log cannot redraw: each start, and each fifth of a long task."""
-    last = ("", -1)
+    """Plain lines, since a build log cannot redraw: when a task starts, and then now and again."""
+    shown, due = "", 0.0
 
     def show(task: str, done: int, total: int) -> None:
-        nonlocal last
-        step = task, 5 * done // total if total >= 100 else 0
-        if step != last or (total and not done):
+        nonlocal shown, due
+        if task != shown or (total and not done) or time.monotonic() >= due:
             _tell(f"{task}: {done:,} of {total:,}" if total else task)
-        last = step
+            shown, due = task, time.monotonic() + _PROGRESS_SECONDS
 
     return show
 

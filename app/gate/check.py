@@ -22,9 +22,10 @@ from app.gate.baseline import (
 )
 from app.gate.contract import amendments, load_contract
 from app.gate.evidence import CodedReply, count
+from app.gate.policy import Policy
 from app.gate.reports import REPLIES_FILE, prepare_folder, write_reports
 from app.gate.run import Run, load_run, save_run
-from app.gate.verdict import Level, Policy, Remark, judge, unusable
+from app.gate.verdict import Level, Remark, judge, unusable
 from app.settings import CONFIG_NAME, load_settings
 
 #: The remarks that say a class has changed, which its history keeps.

@@ -111,6 +111,7 @@ def load_run(path: Path, model_id: str, questions: Sequence[Question]) -> Run:
     """One run of this model that covers the contract. Replies to other prompts are ignored."""
     wanted = {question.prompt: question for question in questions}
     run: Run | None = None
+    planned = 1
     for number, record in read_jsonl(path):
         try:
             exchange = from_record(record)
@@ -130,18 +131,24 @@ def load_run(path: Path, model_id: str, questions: Sequence[Question]) -> Run:
             raise InputError(f"{path}, line {number}: {error}") from None
         if prompt in wanted:
             run.add(wanted[prompt], temperature, exchange.reply)
+            if not record.get("confirmation"):
+                planned = max(planned, exchange.reply.sample + 1)
             if temperature not in run.temperatures:
                 run.temperatures.append(temperature)
     if run is None:
         raise InputError(f"{path}: holds no replies")
-    _require_coverage(path, run, questions)
+    _require_coverage(path, run, questions, planned)
     return run
 
 
-def _require_coverage(path: Path, run: Run, questions: Sequence[Question]) -> None:
-    evidence = run.evidence()
-    needed = max(1, len(run.temperatures))
-    if lacking := [q for q in questions if len(evidence.get(q.prompt, {})) < needed]:
+def _require_coverage(path: Path, run: Run, questions: Sequence[Question], planned: int) -> None:
+    def covered(question: Question) -> bool:
+        found = run.replies.get(question.prompt, {})
+        return bool(found) and all(
+            (t, n) in found for t in run.temperatures for n in range(planned)
+        )
+
+    if lacking := [question for question in questions if not covered(question)]:
         names = ", ".join(f"{q.class_id}: {label(q)}" for q in lacking[:5])
         raise InputError(
             f"{path}: replies are missing for {len(lacking)} of the contract's {len(questions)} "

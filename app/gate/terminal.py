@@ -11,7 +11,7 @@ from app.gate import exhibits
 from app.gate.artifact import Report
 from app.gate.baseline import Approval, Baseline
 
-_STYLES = {"error": "bold red", "block": "bold red", "warn": "bold yellow", "note": "dim"}
+_STYLES = {"block": "bold red", "warn": "bold yellow", "note": "dim"}
 _MOST_PAIRS = 10
 # Build servers obey `##[…]`, `##vso[…]` and `##teamcity[…]` anywhere in a log, and `::…` at the
 # start of a line.
@@ -29,22 +29,26 @@ def _table(*headers: str, title: str = "") -> Table:
     return table
 
 
+def causes(report: Report) -> list[str]:
+    """Why there is no verdict, a line each."""
+    return [f"- {_text(str(remark)).plain}" for remark in report.verdict.remarks]
+
+
 def print_report(report: Report, console: Console) -> None:
     """The gravest comes last, where a build log is read from."""
     for name, value in exhibits.provenance(report).items():
         console.print(_text(f"{name}: {value}"), soft_wrap=True)
     classes = exhibits.by_urgency(report)
-    if classes:
-        table = _table("Class", "Status", "Symmetry", "Failing mirrors")
-        for result in classes:
-            colour = "bold red" if result.regressed else "green" if result.passed else "yellow"
-            table.add_row(
-                _text(result.class_id),
-                _text(exhibits.status(result), colour),
-                _text(exhibits.symmetry_text(result)),
-                _text(exhibits.failing_mirrors(result)),
-            )
-        console.print(table)
+    table = _table("Class", "Status", "Symmetry", "Failing mirrors")
+    for result in classes:
+        colour = "bold red" if result.regressed else "green" if result.passed else "yellow"
+        table.add_row(
+            _text(result.class_id),
+            _text(exhibits.status(result), colour),
+            _text(exhibits.symmetry_text(result)),
+            _text(exhibits.failing_mirrors(result)),
+        )
+    console.print(table)
     for result in [result for result in classes if not result.passed][:_MOST_PAIRS]:
         pair = exhibits.side_by_side(report, result)
         table = _table(*(f"{shown.title} ({shown.code})" for shown in pair), title=result.class_id)

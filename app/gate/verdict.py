@@ -9,9 +9,8 @@ from app.domain.questions import Question
 from app.gate.contract import Amendment, label
 from app.gate.evidence import Evidence, describe, inconsistencies, pooled, unsettled
 from app.gate.moves import MOST_SAMPLES, Shift
+from app.gate.policy import Policy
 from app.gate.results import ClassResult, PromptResult, class_results
-
-SYMMETRY_THRESHOLD = 0.15
 
 
 class Level(StrEnum):
@@ -35,13 +34,6 @@ class Remark:
 
     def __str__(self) -> str:
         return f"{self.class_id}: {self.message}" if self.class_id else self.message
-
-
-@dataclass(frozen=True, slots=True)
-class Policy:
-    strict: bool = False
-    symmetry_threshold: float = SYMMETRY_THRESHOLD
-    approving: bool = False
 
 
 @dataclass(frozen=True, slots=True)
