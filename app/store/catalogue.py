@@ -13,6 +13,7 @@ from sqlalchemy.dialects.postgresql import insert
 from app.domain.questions import Expected, Question, QuestionSet
 from app.domain.replies import text_hash
 from app.domain.runs import Series, Source
+from app.store.columns import record_from
 from app.store.tables import models, question_sets, questions, series
 
 _QUESTION_FIELDS = [field.name for field in fields(Question) if field.name != "id"]
@@ -77,8 +78,7 @@ def add_questions(connection: Connection, set_id: int, added: Iterable[Question]
 
 def question_from(row: Row[Any]) -> Question:
     """From a row that has the columns of `questions`."""
-    values = {name: getattr(row, name) for name in _QUESTION_FIELDS}
-    return Question(id=row.key, **values | {"expected": Expected(row.expected)})
+    return record_from(Question, row, id=row.key, expected=Expected(row.expected))
 
 
 def questions_of(connection: Connection, set_id: int) -> list[Question]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, Select, insert, select
 
 from app.domain.changes import Change, ChangeNote, ChangeState, Finding
 from app.domain.rates import Edition
+from app.store.columns import record_from
 from app.store.tables import change_notes, changes, question_sets, series
 
 _FINDING = TypeAdapter(Finding)
@@ -37,8 +38,7 @@ def select_changes() -> Select[Any]:
 
 
 def change_from(row: Row[Any]) -> Change:
-    values = {field.name: getattr(row, field.name) for field in fields(Change)}
-    return Change(**values | {"finding": _FINDING.validate_python(row.finding)})
+    return record_from(Change, row, finding=_FINDING.validate_python(row.finding))
 
 
 def last_change(connection: Connection, series_id: str) -> Change | None:

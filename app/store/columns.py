@@ -1,8 +1,14 @@
-"""Column types, and the metadata that every table joins."""
+"""Column types, the metadata that every table joins, and rows as records."""
 
 import re
+from collections.abc import Hashable
+from dataclasses import fields
+from functools import cache
+from typing import Any, TypeVar, cast
 
-from sqlalchemy import DateTime, Dialect, MetaData, Text, TypeDecorator
+from sqlalchemy import DateTime, Dialect, MetaData, Row, Text, TypeDecorator
+
+_Record = TypeVar("_Record")
 
 metadata = MetaData(
     naming_convention={
@@ -36,3 +42,14 @@ class ExactText(TypeDecorator[str]):
 #: Sorts by code point on any server, which keeps frozen files byte-identical after a move.
 Name = ExactText(collation="C")
 Moment = DateTime(timezone=True)
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
+
+
+def record_from(kind: type[_Record], row: Row[Any], **given: Any) -> _Record:
+    """A dataclass with the given fields, and the rest from the row's columns of the same names."""
+    names: tuple[str, ...] = _field_names(cast(Hashable, kind))
+    return kind(**{name: getattr(row, name) for name in names if name not in given}, **given)

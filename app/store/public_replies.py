@@ -1,6 +1,6 @@
 """Replies as the public may see them. Every public view of a prompt or reply starts here."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -12,6 +12,7 @@ from app.domain.questions import Expected, Question
 from app.domain.rates import class_hash
 from app.store.catalogue import question_from
 from app.store.codes import coding_from, verdict_up_to
+from app.store.columns import record_from
 from app.store.tables import (
     codes,
     editions,
@@ -141,6 +142,6 @@ def public_reply_from(row: Row[Any]) -> PublicReply:
         # The option picked and the signals can repeat the reply's words.
         coding = Coding(coding.code, coding.rule, coding.parser_version)
     verdict = None if row.verdict is None else Code(row.verdict)
-    made = {"question": question, "coding": coding, "withheld": withheld, "verdict": verdict}
-    copied = {f.name: getattr(row, f.name) for f in fields(PublicReply) if f.name not in made}
-    return PublicReply(**copied | made)
+    return record_from(
+        PublicReply, row, question=question, coding=coding, withheld=withheld, verdict=verdict
+    )

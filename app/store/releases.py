@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, Select, exists, func, insert, select
 
 from app.domain.counts import Counts, Tally
 from app.domain.rates import Basis, Edition, Reason, Release
+from app.store.columns import record_from
 from app.store.tables import editions, releases
 
 _RELEASE = [releases.c[field.name] for field in fields(Release)]
@@ -56,9 +57,8 @@ def select_editions() -> Select[Any]:
 
 
 def edition_from(row: Row[Any]) -> Edition:
-    values = {column.name: getattr(row, column.name) for column in _EDITION}
-    typed = {"basis": Basis(row.basis), "reasons": tuple(map(Reason, row.reasons))}
-    return Edition(**values | typed)
+    reasons = tuple(map(Reason, row.reasons))
+    return record_from(Edition, row, basis=Basis(row.basis), reasons=reasons)
 
 
 def editions_of(connection: Connection, run_id: int) -> list[Edition]:

@@ -24,7 +24,7 @@ def add_replies(connection: Connection, run_id: int, batch: Sequence[Reply]) -> 
     known = select(questions.c.key, questions.c.id).where(
         questions.c.set_id == set_id, questions.c.key.in_({reply.question_id for reply in batch})
     )
-    ids = {key: number for key, number in connection.execute(known)}
+    ids = {row.key: row.id for row in connection.execute(known)}
     keyed = {(ids[reply.question_id], reply.sample): reply for reply in batch}
     # One order for all writers, or two that hold the same replies could deadlock.
     rows = [_row(run_id, key[0], keyed[key]) for key in sorted(keyed)]

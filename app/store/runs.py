@@ -8,11 +8,12 @@ from sqlalchemy import ColumnElement, Connection, Row, exists, func, select, upd
 from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.runs import Origin, Run, RunState
+from app.store.columns import record_from
 from app.store.tables import runs
 
 
 def run_from(row: Row[Any]) -> Run:
-    return Run(**row._asdict() | {"origin": Origin(row.origin), "state": RunState(row.state)})
+    return record_from(Run, row, origin=Origin(row.origin), state=RunState(row.state))
 
 
 def _runs(connection: Connection, *where: ColumnElement[bool]) -> list[Run]:
