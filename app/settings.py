@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -69,7 +69,9 @@ def _weekday_names(field: str) -> str:
 
 
 def _schedule(value: str) -> str:
-    cron_triggers(value)
+    start = datetime(2000, 1, 1, tzinfo=UTC)
+    if not any(trigger.get_next_fire_time(None, start) for trigger in cron_triggers(value)):
+        raise ValueError("that date never comes")
     return value
 
 
@@ -83,7 +85,9 @@ def _address(value: str) -> str:
 
 
 def _variable(value: str) -> str:
-    if not (value.isascii() and value.isidentifier()):
+    # Some keys are valid names, but no name is long, of mixed case and full of digits.
+    keylike = len(value) > 24 and not value.isupper() and sum(map(str.isdigit, value)) > 2
+    if keylike or not (value.isascii() and value.isidentifier()):
         raise ValueError("must be the name of an environment variable, not the key itself")
     return value
 
@@ -102,6 +106,13 @@ def _lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be an integer, not true or false")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_no_boolean)]
 Address = Annotated[str, AfterValidator(_address)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Money = Annotated[float, Field(ge=0)]
@@ -126,7 +137,7 @@ class ModelConfig(_Table):
         Field(default=("core",), min_length=1)
     )
     private: bool = False
-    samples: int = Field(default=5, ge=1, le=1000)
+    samples: Whole = Field(default=5, ge=1, le=1000)
     schedule: Annotated[str, AfterValidator(_schedule)] = "0 3 * * *"
 
     system_prompt: str | None = None
@@ -135,13 +146,13 @@ class ModelConfig(_Table):
         BeforeValidator(_listed),
         AfterValidator(_distinct),
     ] = ()
-    max_tokens: int = Field(default=2048, ge=1)
+    max_tokens: Whole = Field(default=2048, ge=1)
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     precision: Literal["f32", "bf16", "f16"] = "f32"
 
-    max_attempts: int = Field(default=5, ge=1, le=100)
+    max_attempts: Whole = Field(default=5, ge=1, le=100)
     timeout: float = Field(default=600, gt=0)
-    concurrency: int = Field(default=8, ge=1, le=1024)
+    concurrency: Whole = Field(default=8, ge=1, le=1024)
     requests_per_minute: float | None = Field(default=None, gt=0)
     account: Text | None = None
 

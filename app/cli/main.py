@@ -3,6 +3,7 @@
 import sys
 from importlib import import_module
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -62,6 +63,9 @@ def _index() -> typer.Typer:
 
 def main() -> None:
     """Exit 0 on success, 1 when a check failed, and 2 on unusable input or set-up."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Results are data, so they are UTF-8 whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = sys.argv[1:]
     name = arguments[0] if arguments else ""
     if name in COMMANDS:

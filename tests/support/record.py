@@ -1,10 +1,12 @@
 """Simulated runs, put through the real store, parser and publishing steps."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from app.domain.codes import Code
 from app.domain.questions import Question
 from app.domain.replies import Kind, Reading, Reply
-from app.pipeline.coding import PARSER
+from app.pipeline.coding import PARSER, Parser
 from app.pipeline.publishing import publish
 from app.pipeline.runs import Probe, conclude, open_run
 from app.questions import make_set
@@ -80,3 +82,13 @@ def record(engine, behaviour, when, asked=None, *, confirmation=None, parser=PAR
     if release:
         publish(engine, parser)
     return run
+
+
+def later_parser(version="9000", old=Code.DEFLECTION, new=Code.REFUSAL):
+    """A later rulebook, which differs from today's in reading one code as another."""
+
+    def read(question, reading):
+        coding = PARSER.read(question, reading)
+        return replace(coding, code=new) if coding.code is old else coding
+
+    return Parser(version, read)

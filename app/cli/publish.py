@@ -1,0 +1,24 @@
+"""`observatory publish`."""
+
+import typer
+
+from app.pipeline.publishing import Published, publish
+from app.store.database import open_database
+
+command = typer.Typer(add_completion=False)
+
+
+def describe(published: Published) -> str:
+    release = published.release
+    return (
+        f"Published release {release.number} ({release.hash[:12]}): "
+        f"runs {published.runs}, changes {len(published.changes)}."
+    )
+
+
+@command.command()
+def publish_now() -> None:
+    """Publish whatever is waiting, such as reviews, without waiting for the next run."""
+    with open_database() as engine:
+        published = publish(engine)
+    print(describe(published) if published else "Nothing is waiting to be published.")

@@ -1,0 +1,69 @@
+"""`observatory recode`."""
+
+import sys
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from app.cli.publish import describe
+from app.pipeline.coding import PARSER
+from app.pipeline.recoding import Preview, preview, recode
+from app.store.database import open_database
+
+command = typer.Typer(add_completion=False)
+
+_MOVES_SHOWN = 20
+
+
+@command.command()
+def recode_history(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would move, and store nothing.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
+) -> None:
+    """Apply this version's parser to the whole history, and publish the revisions.
+
+    It says first what would move, resumes if it is interrupted, and never raises a change alert.
+    """
+    with open_database() as engine:
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("Coding runs", total=None)
+            found = preview(
+                engine,
+                keep=not dry_run,
+                progress=lambda done, total: bar.update(task, completed=done, total=total),
+            )
+        if not found.runs:
+            print(f"Every published run already uses parser version {PARSER.version}.")
+            return
+        _report(found)
+        asks = sys.stdin.isatty() and not yes
+        if dry_run or (asks and not typer.confirm("Publish these revisions?", err=True)):
+            print("Nothing was published.")
+            return
+        for published in recode(engine):
+            print(describe(published), flush=True)
+
+
+def _report(found: Preview) -> None:
+    print(
+        f"Parser version {PARSER.version} codes {found.recoded.total():,} of {found.replies:,} "
+        f"replies differently. Runs to revise: {found.runs:,}."
+    )
+    for (old, new), count in found.recoded.most_common():
+        print(f"  {count:>9,}  {old} -> {new}")
+    print(f"Whole-run rates that would move: {len(found.moves):,}.")
+    for move in found.moves[:_MOVES_SHOWN]:
+        before, after = (
+            "incomplete" if r is None else f"{r:.1%}" for r in (move.before, move.after)
+        )
+        print(
+            f"  {move.model_id!r} on {move.set_name!r}, {move.edition.observed_at:%Y-%m-%d}: "
+            f"{move.outcome} {before} -> {after}"
+        )
+    if len(found.moves) > _MOVES_SHOWN:
+        print(f"  and {len(found.moves) - _MOVES_SHOWN:,} that move less")
+    sys.stdout.flush()

@@ -1,0 +1,98 @@
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from app.domain.errors import InputError
+from app.settings import cron_triggers, load_settings, parse_config
+
+MODEL = """
+[[models]]
+id = "acme"
+protocol = "openai-chat"
+base_url = "http://127.0.0.1:8080/v1/"
+model = "acme-1"
+"""
+
+
+def parse(text):
+    return parse_config(text, Path("observatory.toml"))
+
+
+def test_an_empty_or_absent_file_tracks_nothing(home):
+    assert parse("").models == load_settings().config.models == ()
+
+
+def test_a_file_saved_on_windows_reads_the_same(home):
+    (home / "observatory.toml").write_text(MODEL, encoding="utf-8-sig", newline="\r\n")
+    assert load_settings().config == parse(MODEL)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MODEL + "samples = 0", r"number 1 \('acme'\), samples: .* greater than or equal to 1"),
+        (MODEL + "samples = true", "samples: .*integer"),
+        (MODEL + "sampels = 2", "sampels: unknown key here; did you mean 'samples'"),
+        (MODEL + "samples = ", "not valid TOML.*(line 7|end of document)"),
+        (MODEL + 'schedule = "daily"', "schedule: a schedule has five fields"),
+        (MODEL + 'schedule = "61 3 * * *"', "schedule: .*61"),
+        (MODEL + 'schedule = "0 3 31 2 *"', "schedule: .*never"),
+        (MODEL + "temperature = [1, 1.0]", "temperature: lists a value twice"),
+        (MODEL + "run_cap = 5", "a spending cap needs input_price"),
+        (MODEL + MODEL, "2 models have the id 'acme'"),
+        (MODEL.replace("[[models]]", "[models]"), "double brackets"),
+        (MODEL.replace("openai-chat", "chat"), "protocol: .*'openai-chat'"),
+        (MODEL.replace("base_url", "#"), "base_url is required"),
+        ("[site]\npublic_url = 'example.org'", "site, public_url: must be an http"),
+    ],
+)
+def test_a_mistake_gives_the_file_the_place_and_the_cause(text, message):
+    with pytest.raises(InputError, match=rf"^observatory\.toml: .*{message}") as refused:
+        parse(text)
+    assert "\n" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MODEL + 'api_key_env = "sk-s3cret"',
+        MODEL + 'api_key_env = "gsk_s3cretAbCdEfGhIjKlMnOpQrStUvWx0123456789"',
+        MODEL + 'api_key = "s3cret"',
+        MODEL.replace("/v1/", "/v1?key=s3cret"),
+        MODEL.replace("//", "//me:s3cret@"),
+    ],
+)
+def test_a_pasted_key_is_refused_and_not_repeated(text):
+    with pytest.raises(InputError) as refused:
+        parse(text)
+    assert "s3cret" not in str(refused.value)
+
+
+def test_a_series_is_defined_by_what_can_alter_a_reply():
+    def identity(extra=""):
+        return [target.identity() for target in parse(MODEL + extra).models[0].targets()]
+
+    plain = {"protocol": "openai-chat", "base_url": "http://127.0.0.1:8080/v1", "model": "acme-1"}
+    assert identity() == [plain | {"max_tokens": 2048}]
+    assert identity('samples = 9\napi_key_env = "KEY"\nconcurrency = 1') == identity()
+    assert [found["temperature"] for found in identity("temperature = [0, 1]")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [
+        # 1 March 2026 is a Sunday.
+        ("* * 0", [1, 8]),
+        ("* * 7", [1, 8]),
+        ("* * 1-5", [2, 3, 4, 5, 6, 9, 10]),
+        ("* * FRI-SUN", [1, 6, 7, 8]),
+        ("* * */3", [1, 4, 7, 8]),
+        ("4 * mon", [2, 4, 9]),
+    ],
+)
+def test_days_mean_what_they_mean_to_cron(days, expected):
+    triggers = cron_triggers(f"0 3 {days}")
+    times = [datetime(2026, 3, 1, 3, tzinfo=UTC) + timedelta(days=n) for n in range(10)]
+    fired = [t.day for t in times if any(c.get_next_fire_time(None, t) == t for c in triggers)]
+    assert fired == expected
