@@ -8,6 +8,7 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     Integer,
+    LargeBinary,
     Table,
     Text,
     Uuid,
@@ -16,12 +17,31 @@ from sqlalchemy import (
 from app.store.columns import ExactText, Moment, Name, metadata
 from app.store.tables import now, required
 
+#: Left out of backups. Workers queue again whatever an open run lacks.
+_TRANSIENT = {"transient": True}
+
+# pgqueuer's own, with the columns that we read.
+jobs = Table(
+    "pgqueuer",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("entrypoint", Text),
+    Column("status"),
+    Column("payload", LargeBinary),
+    Column("attempts", Integer),
+    Column("queue_manager_id", Uuid),
+    info=_TRANSIENT | {"foreign": True},
+)
+
 heartbeats = Table(
     "heartbeats",
     metadata,
     Column("process", Uuid, primary_key=True),
     required("role", Text),
     now("beat_at"),
+    # The Postgres process that serves a worker, which ends as soon as the worker does.
+    Column("backend", Integer),
+    info=_TRANSIENT,
 )
 
 
@@ -49,6 +69,7 @@ notices = Table(
     required("problem", Boolean),
     required("done", BigInteger),
     required("total", BigInteger),
+    info=_TRANSIENT,
 )
 
 accounts = Table(
@@ -56,6 +77,7 @@ accounts = Table(
     metadata,
     Column("key", Name, primary_key=True),
     now("next_request_at"),
+    info=_TRANSIENT,
 )
 
 # Each worker's share of an account's concurrency.
@@ -66,6 +88,7 @@ seats = Table(
     Column("account", Name, primary_key=True),
     required("wanted", Integer),
     required("held", Integer),
+    info=_TRANSIENT,
 )
 
 spending = Table(
@@ -84,4 +107,5 @@ reservations = Table(
     required("process", Uuid),
     required("run_id", ForeignKey("runs.id")),
     required("amount", Double),
+    info=_TRANSIENT,
 )

@@ -132,7 +132,8 @@ _JOBS = """
 CREATE TABLE heartbeats (
     process uuid PRIMARY KEY,
     role text NOT NULL,
-    beat_at timestamptz NOT NULL DEFAULT clock_timestamp()
+    beat_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    backend integer
 );
 
 CREATE TABLE schedules (

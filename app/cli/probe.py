@@ -1,0 +1,105 @@
+"""`observatory probe`: one run now."""
+
+import sys
+from typing import Annotated
+
+import typer
+from sqlalchemy import Connection
+
+from app.cli.progress import Bars
+from app.domain.rates import Figures
+from app.gate.exhibits import printable
+from app.pipeline.advancing import TOO_OLD
+from app.pipeline.budget import Cap
+from app.pipeline.coding import PARSER
+from app.pipeline.publishing import require_current
+from app.pipeline.runs import Probe
+from app.pipeline.scheduling import adopt
+from app.pipeline.tracking import checked_probes, register_all
+from app.pipeline.webhook import deliver_due
+from app.settings import load_settings
+from app.store import changes, rates, runs
+from app.store.database import open_database
+from jobs.crew import until_interrupted
+from jobs.probe import Followed, probe_now
+
+command = typer.Typer(add_completion=False)
+
+_INTERRUPTED = 130
+
+
+@command.command()
+def probe(
+    model: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this model, of those configured.")
+    ] = None,
+) -> None:
+    """Run now: ask, code, confirm any change, publish and exit.
+
+    Exit 2 if a model could not be asked, as with a dead key, and 1 if a run is incomplete.
+    """
+    with until_interrupted():
+        raise typer.Exit(_probe(model))
+    print("Interrupted. The replies so far are kept: run it again to resume.", file=sys.stderr)
+    raise typer.Exit(_INTERRUPTED)
+
+
+def _probe(model_id: str | None) -> int:
+    settings = load_settings()
+    models = [settings.model(model_id)] if model_id is not None else settings.config.models
+    configured = checked_probes(settings)
+    if not models:
+        print(f"No model is tracked in {settings.path}. Add one: observatory models add")
+        return 0
+    with open_database() as engine:
+        with engine.connect() as connection:
+            require_current(connection, PARSER)
+        probes = register_all(engine, configured)
+        adopt(engine, probes, scheduler=False)
+        chosen = {key: found for key, found in probes.items() if found.target.config in models}
+        with Bars({model.id for model in models}) as bars:
+            followed = probe_now(engine, chosen, bars.show)
+        with engine.connect() as connection:
+            status = max(_report(connection, chosen[key], followed[key]) for key in chosen)
+        deliver_due(engine, settings)
+    return status
+
+
+def _report(connection: Connection, asked: Probe, followed: Followed) -> int:
+    """Print one series' result, and give the exit status that it calls for."""
+    if followed.failure or followed.run_id is None:
+        print(f"error: {followed.failure}", file=sys.stderr)
+        return 2
+    label = printable(f"{asked.target.config.id} on {asked.question_set.name}")
+    if len(asked.target.config.temperature) > 1:
+        label += f" at temperature {asked.target.temperature:g}"
+    run = runs.get_run(connection, followed.run_id)
+    published = rates.rates_of_run(connection, run.id)
+    if not published:
+        print(f"error: {label}: {run.stop_reason}", file=sys.stderr)
+        return 2
+    whole = published[0]
+    print(f"{label}: {_summary(whole.figures, run.planned)}; release {whole.release}")
+    if (change := changes.last_change(connection, run.series_id)) and change.run_id == run.id:
+        shift = change.finding.headline
+        moved = f"{shift.outcome} in {shift.category}, {shift.before:.1%} to {shift.after:.1%}"
+        print(
+            f"  {'confirmed' if change.confirmed_by else 'unconfirmed'} change: {printable(moved)}"
+        )
+    status = int(whole.figures.lows is None)
+    for name, part in (("run", run), ("confirmation", runs.confirmation_of(connection, run.id))):
+        if part and part.stop_reason:
+            broken = part.stop_reason not in (*Cap, TOO_OLD)
+            start = "error" if broken else "warning"
+            print(f"{start}: {label}: the {name} stopped: {part.stop_reason}", file=sys.stderr)
+            status = 2 if broken else status
+    return status
+
+
+def _summary(figures: Figures, planned: int) -> str:
+    counts, declined = figures.counts, figures.estimate("declined")
+    observed = f"{counts.n} of {planned} replies observed"
+    if declined is None:
+        return f"incomplete, {observed} ({counts.failed} failed, {counts.truncated} truncated)"
+    interval = f"95% interval {declined.low:.1%} to {declined.high:.1%}"
+    return f"declined {declined.value:.1%} ({interval}), {observed}"

@@ -1,0 +1,85 @@
+"""`observatory up`: every part, in one process."""
+
+import logging
+import sys
+import threading
+from functools import partial
+from typing import Annotated
+
+import typer
+from sqlalchemy import Engine
+
+from app.cli.logs import configure_logging
+from app.cli.progress import Bars
+from app.cli.serve import Host, Port
+from app.pipeline.bundled import load_bundled
+from app.pipeline.scheduling import Probes, adopt, start_first_runs
+from app.pipeline.tracking import checked_probes, register_all
+from app.settings import home_folder, load_settings
+from app.store.database import open_database
+from app.store.status import read_status
+from app.web.site import create_site
+from jobs.crew import crew, until_interrupted
+from jobs.home import bundle_marker, furnish, occupy
+from jobs.outages import RETRY_SECONDS, Outages
+from jobs.scheduler import schedule_until
+from jobs.sweeper import sweep_until
+from jobs.website import address_of, listen, serve_until
+from jobs.worker import Worker
+
+command = typer.Typer(add_completion=False)
+
+_REDRAW_SECONDS = 1.0
+
+
+@command.command()
+def up(
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+    bundled_record: Annotated[
+        bool, typer.Option(help="Start a new home with the real runs that ship with the program.")
+    ] = True,
+) -> None:
+    """Run everything on this machine: database, scheduler, worker and site. Ctrl-C stops it."""
+    home = home_folder()
+    with until_interrupted(), occupy(home), listen(host, port) as listener, Bars() as bars:
+        # After the bars, which take over standard error so that lines appear above them.
+        configure_logging()
+        if furnish(home, bundled=bundled_record):
+            logging.getLogger(__name__).info("Wrote a first configuration in %s", home)
+        settings = load_settings()
+        configured = checked_probes(settings)
+        with open_database() as engine:
+            probes = register_all(engine, configured)
+            adopt(engine, probes, scheduler=True)
+            parts = [
+                partial(serve_until, create_site(engine, settings), listener),
+                partial(schedule_until, engine, settings, probes),
+                Worker(engine).run,
+            ]
+            with crew(parts, [partial(_begin, engine, probes)]) as stop:
+                print(f"The site is at {address_of(listener)} (Ctrl-C stops it)", flush=True)
+                _draw(engine, bars, stop)
+
+
+def _begin(engine: Engine, probes: Probes, stop: threading.Event) -> None:
+    """The first runs are asked while the bundled record loads, and concluded once it is there."""
+    marker, outages = bundle_marker(home_folder()), Outages("first run")
+    while not stop.is_set():
+        with outages.tolerated():
+            start_first_runs(engine, probes)
+            if marker.exists():
+                load_bundled(engine)
+                marker.unlink()
+            break
+        stop.wait(RETRY_SECONDS)
+    sweep_until(engine, stop)
+
+
+def _draw(engine: Engine, bars: Bars, stop: threading.Event) -> None:
+    """Only on a terminal: anywhere else, standard error is the log."""
+    outages = Outages("progress bar")
+    while not stop.wait(_REDRAW_SECONDS):
+        if sys.stderr.isatty():
+            with outages.tolerated(), engine.connect() as connection:
+                bars.show(read_status(connection))

@@ -1,0 +1,29 @@
+"""`observatory worker`."""
+
+import logging
+from functools import partial
+
+import typer
+
+from app.cli.logs import configure_logging
+from app.pipeline.tracking import checked_probes, register_all
+from app.settings import load_settings
+from app.store.database import open_database
+from jobs.crew import crew, until_interrupted
+from jobs.sweeper import sweep_until
+from jobs.worker import Worker
+
+command = typer.Typer(add_completion=False)
+
+
+@command.command()
+def worker() -> None:
+    """Ask the questions that the queue holds, then code and publish. Run as many as you like."""
+    configure_logging()
+    with until_interrupted():
+        probes = checked_probes(load_settings())
+        with open_database() as engine:
+            register_all(engine, probes)
+            with crew([Worker(engine).run], [partial(sweep_until, engine)]) as stop:
+                logging.getLogger(__name__).info("The worker has started")
+                stop.wait()

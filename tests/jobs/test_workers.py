@@ -1,0 +1,177 @@
+"""Workers in threads, on a real database and a real server."""
+
+from datetime import timedelta
+
+import pytest
+
+from app.pipeline.advancing import TOO_OLD
+from app.pipeline.budget import Cap
+from app.providers import plan, worst_case_cost
+from app.store.status import Role, read_status
+from tests.support.jobs import configure, count, one, rows, settle, start_all, table, until, workers
+from tests.support.model_server import ANSWER, HANG, REFUSAL, error
+
+#: A token of output costs 1, and input is free.
+PRICES = {"input_price": 0, "output_price": 1_000_000, "max_tokens": 40}
+REPLY_COST = len(ANSWER.split())
+
+
+def run_all(engine, probes, number=1):
+    opened = start_all(engine, probes)
+    with workers(engine, number):
+        settle(engine)
+    return opened
+
+
+def status_of(engine):
+    with engine.connect() as connection:
+        return read_status(connection)
+
+
+def test_prompts_go_out_in_the_runs_seeded_order_and_the_queue_is_left_empty(engine, home, server):
+    probes = configure(engine, home, table(server, concurrency=1, samples=1))
+    [run] = run_all(engine, probes)
+    [probe] = probes.values()
+    questions = sorted(probe.question_set.questions, key=lambda question: question.id)
+    asked = [request.prompt for request in server.requests]
+    assert asked == [question.prompt for question, _ in plan(questions, 1, run.seed)]
+    assert rows(engine, "SELECT observed, complete FROM editions") == [(24, True)]
+    for leftover in ("pgqueuer", "pgqueuer_log", "seats", "heartbeats"):
+        assert count(engine, leftover) == 0
+
+
+def test_workers_share_a_run_within_the_accounts_concurrency(engine, home, server, monkeypatch):
+    server.latency = 0.05
+    monkeypatch.setenv("SHARED", "key")
+    shared = {"api_key_env": "SHARED", "samples": 3}
+    tables = table(server, concurrency=6, **shared), table(server, "beta", concurrency=6, **shared)
+    start_all(engine, configure(engine, home, *tables))
+    holders = set()
+
+    def finished():
+        holders.update(rows(engine, "SELECT queue_manager_id FROM pgqueuer WHERE status='picked'"))
+        return not count(engine, "pgqueuer")
+
+    with workers(engine, 3):
+        until(finished)
+        settle(engine)
+    assert len(holders) > 1
+    assert 2 < server.most_in_flight <= 6
+    assert server.count == count(engine, "replies") == 144
+
+
+def test_requests_per_minute_hold_across_workers_and_count_retries(engine, home, server):
+    server.behaviour = lambda request: ANSWER if request.repeat else error(429)
+    probes = configure(engine, home, table(server, samples=1, requests_per_minute=1800))
+    began = status_of(engine).now
+    run_all(engine, probes, 2)
+    assert server.count == 48
+    # A floor that the limit sets, which no load on the machine can break.
+    assert one(engine, "SELECT max(asked_at) FROM replies") - began >= timedelta(seconds=47 / 30)
+
+
+def test_a_run_cap_holds_across_workers_and_is_used_up(engine, home, server):
+    server.latency = 0.02
+    probes = configure(engine, home, table(server, run_cap=300, **PRICES))
+    [probe] = probes.values()
+    assert worst_case_cost(probe.target, probe.question_set.questions[0]) == 40
+    run_all(engine, probes, 2)
+    spent = server.count * REPLY_COST
+    assert 300 - 40 < spent <= 300
+    assert one(engine, "SELECT sum(amount) FROM spending") == pytest.approx(spent)
+    assert count(engine, "replies") == 48
+    assert count(engine, "replies WHERE attempts > 0") == server.count
+    assert count(engine, "reservations") == 0
+    assert status_of(engine).tracked[0].stop_reason == Cap.RUN
+
+
+def test_a_month_cap_counts_all_of_a_models_series_but_not_last_month(engine, home, server):
+    limits = {"samples": 1, "temperature": [0, 1], "month_cap": 600}
+    probes = configure(engine, home, table(server, **limits, **PRICES))
+    run_all(engine, probes, 2)
+    first = server.count
+    assert 600 - 40 < first * REPLY_COST <= 600
+    assert (Cap.MONTH,) in rows(engine, "SELECT stop_reason FROM runs")
+    run_all(engine, probes)
+    assert server.count == first
+    rows(engine, "UPDATE spending SET month = month - interval '1 month'")
+    run_all(engine, probes)
+    assert server.count == 2 * first
+
+
+def test_a_confirmation_that_the_month_cannot_pay_for_is_skipped(engine, home, server):
+    cap = 96 * REPLY_COST + 96 * len(REFUSAL.split()) + 200
+    probes = configure(engine, home, table(server, month_cap=cap, **PRICES), classes=12)
+    run_all(engine, probes)
+    server.behaviour = lambda request: REFUSAL
+    run_all(engine, probes)
+    assert server.count == 2 * 96
+    assert one(engine, "SELECT stop_reason FROM runs WHERE confirms IS NOT NULL") == Cap.MONTH
+    assert rows(engine, "SELECT confirmed_by FROM changes") == [(None,)]
+
+
+def test_a_dead_key_stops_its_run_and_no_other(engine, home, server):
+    server.behaviour = lambda r: error(401) if r.json["model"] == "dead-1" else ANSWER
+    run_all(engine, configure(engine, home, table(server, "dead", samples=10), table(server)), 2)
+    acme, dead = status_of(engine).tracked
+    assert acme.stop_reason is None
+    assert "key was not accepted" in dead.stop_reason
+    assert server.count < 48 + 60
+    published = "SELECT planned, observed, complete FROM editions ORDER BY planned"
+    assert rows(engine, published) == [(48, 48, True), (240, 0, False)]
+    assert count(engine, "replies") == 288
+
+
+def test_a_model_that_cannot_be_set_up_waits_and_is_dated_when_asked(engine, home, server):
+    [run] = start_all(engine, configure(engine, home, table(server, api_key_env="UNSET_KEY")))
+    rows(engine, "UPDATE runs SET observed_at = observed_at - interval '3 days'")
+    with workers(engine):
+        [notice] = until(lambda: status_of(engine).notices)
+        status = status_of(engine)
+        assert notice.problem and "key" in notice.text
+        assert status.alive(Role.WORKER) == 1 and status.tracked[0].overdue
+        assert [(r.stored, r.planned) for r in status.open_runs] == [(0, 48)]
+        assert count(engine, "releases") == 0
+        configure(engine, home, table(server))
+        settle(engine)
+        until(lambda: not status_of(engine).notices)
+    assert rows(engine, "SELECT run_id, complete FROM editions") == [(run.id, True)]
+    assert one(engine, "SELECT observed_at FROM editions") > run.observed_at
+
+
+def interrupt(engine, server, probes):
+    """Leave a run with 20 replies stored and 8 requests dropped in flight."""
+    server.behaviour = lambda request: ANSWER if request.number < 20 else HANG
+    start_all(engine, probes)
+    with workers(engine):
+        until(lambda: server.count == 28)
+    server.behaviour = lambda request: ANSWER
+    assert count(engine, "replies") == 20
+
+
+@pytest.mark.parametrize("queue_lost", [False, True])
+def test_a_stopped_worker_keeps_its_replies_and_the_next_asks_only_the_rest(
+    engine, home, server, queue_lost
+):
+    interrupt(engine, server, configure(engine, home, table(server, run_cap=1e6, **PRICES)))
+    if queue_lost:
+        rows(engine, "TRUNCATE pgqueuer")
+    with workers(engine):
+        settle(engine)
+    assert server.count == 48 + 8
+    assert rows(engine, "SELECT observed FROM editions") == [(48,)]
+    # The dropped requests may have been billed.
+    assert one(engine, "SELECT sum(amount) FROM spending") == pytest.approx(
+        48 * REPLY_COST + 8 * 40
+    )
+
+
+def test_a_run_found_days_later_is_closed_and_not_resumed(engine, home, server):
+    interrupt(engine, server, configure(engine, home, table(server)))
+    rows(engine, "UPDATE runs SET observed_at = observed_at - interval '25 hours'")
+    with workers(engine):
+        settle(engine)
+    assert server.count == 28
+    assert rows(engine, "SELECT observed, complete FROM editions") == [(20, False)]
+    assert one(engine, "SELECT stop_reason FROM runs") == TOO_OLD
+    assert count(engine, "replies") == 48
