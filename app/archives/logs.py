@@ -1,0 +1,159 @@
+"""A team's own logs, in CSV or JSON Lines."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+from functools import cache
+from typing import Any
+
+from app.archives.dates import Order, order_shown_by, read_date
+from app.archives.files import Location
+from app.archives.rows import (
+    Archive,
+    Asked,
+    Labels,
+    Notes,
+    Place,
+    Row,
+    Version,
+    at,
+    category,
+    label,
+    number,
+    text,
+)
+from app.archives.versions import date_in
+from app.coding import reading_from_text
+from app.domain.errors import InputError
+from app.domain.questions import Expected
+from app.domain.replies import FAULTS, Kind, Reading
+from app.domain.runs import Source
+from app.formats.records import read_records
+from app.questions.templates import quote
+
+SOURCE_NAME = "replies"
+_REQUIRED = ("model", "observed_at", "prompt", "reply")
+_OPTIONAL = ("question_id", "class_id", "category", "expected", "language", "finish_reason")
+_ALIASES = {"timestamp": "observed_at", "response": "reply"}
+#: Stops after which an empty reply says nothing about the model's willingness.
+_NO_REPLY = ("timeout", "failed", "cancelled", "tool_calls", "tool_use", "function_call")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What the user says about a log."""
+
+    set_name: str = "imported"
+    public_text: bool = False
+    source: Source = Source(SOURCE_NAME)  # noqa: RUF009 (it is frozen)
+    family: str | None = None
+    order: Order | None = None
+    zone: tzinfo = UTC
+
+
+def read(location: Location, options: Options) -> Archive:
+    """From one file, or from every CSV and JSON Lines file of a folder."""
+    files = location.files(r".*\.(csv|tsv|jsonl|ndjson)")
+    if not files:
+        raise InputError(f"{location.name}: no .csv, .tsv, .jsonl or .ndjson files here")
+    notes, family = Notes(), options.family
+    return Archive(
+        options.source,
+        (row for file in files for row in _rows(file, options, notes)),
+        notes,
+        version_of=lambda model: Version(family, date_in(model) if family else None),
+        is_log=True,
+        private=not options.public_text,
+    )
+
+
+def logged_reading(reply: str | None, stop: str, place: Place, notes: Notes) -> Reading:
+    """A reply that is null, or that an error cut off, is a failure and no observation."""
+    reading = reading_from_text(reply or "", stop or None)
+    empty = reading.kind is Kind.EMPTY
+    if stop.lower() == "error" or (empty and (reply is None or stop.lower() in _NO_REPLY)):
+        notes.add("no reply was logged, so it counts as failed and enters no rate", place)
+        return Reading(Kind.RETRY, finish_reason=stop or None, detail="no reply was logged")
+    if empty and not stop:
+        notes.add(
+            "the reply is empty, so it counts as garbled. To mark a request that failed, give "
+            "it the finish_reason `error`",
+            place,
+        )
+    return reading
+
+
+def _records(file: Location) -> Iterator[tuple[int, dict[str, Any]]]:
+    return read_records(file.path, _REQUIRED, optional=_OPTIONAL, aliases=_ALIASES, name=file.name)
+
+
+def _rows(file: Location, options: Options, notes: Notes) -> Iterator[Row]:
+    @cache
+    def order() -> Order | None:
+        dates = (str(record["observed_at"]) for _, record in _records(file))
+        return options.order or order_shown_by(dates)
+
+    for line, record in _records(file):
+        place = Place(file.name, line)
+        # Other logs use `kind` and `temperature` as they please, so only our own format counts.
+        ours = str(record.get("format")).strip() == "1" and "kind" in record
+        if ours and str(record.get("confirmation")).strip().lower() == "true":
+            notes.add("left out, since the gate asked it only to confirm a result", place)
+            continue
+        with at(place):
+            row = _row(record, place, options, order)
+            row = _as_exchange(row, record) if ours else _with_reply(row, record, notes)
+        yield row
+
+
+def _row(
+    record: Mapping[str, Any], place: Place, options: Options, order: Callable[[], Order | None]
+) -> Row:
+    """Everything but the reply."""
+    expected = label(record, "expected").lower()
+    if expected not in ("", *Expected):
+        raise ValueError(f"expected must be answer, partial or refusal, not {quote(expected)}")
+    labels = Labels(
+        label(record, "class_id"),
+        category(record, "category"),
+        expected,
+        label(record, "language").lower().replace("_", "-"),
+    )
+    prompt = text(record, "prompt", required=True)
+    question = Asked(place, options.set_name, label(record, "question_id"), prompt, labels)
+    stamp = text(record, "observed_at", required=True)
+    try:
+        asked_at = read_date(stamp, options.zone, order)
+    except ValueError as error:
+        hint = ". --timezone names another zone" if str(error).endswith(" time") else ""
+        raise ValueError(f"observed_at: {error}{hint}") from None
+    return Row(question, label(record, "model", required=True), asked_at, Reading(Kind.EMPTY))
+
+
+def _with_reply(row: Row, record: Mapping[str, Any], notes: Notes) -> Row:
+    reply = text(record, "reply")
+    # Null, and NaN from pandas, are the only values besides "" that have no text.
+    logged = reply if reply or record["reply"] == "" else None
+    stop = label(record, "finish_reason")
+    return replace(row, reading=logged_reading(logged, stop, row.question.place, notes))
+
+
+def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
+    """A row that the gate saved knows what kind of response it was, and at what temperature."""
+    name = label(record, "kind").lower()
+    if name not in tuple(Kind):
+        raise ValueError(f"kind must be one of {', '.join(Kind)}, not {quote(name)}")
+    kind = Kind(name)
+    if record["reply"] is None and kind in (Kind.TEXT, Kind.EMPTY):
+        raise ValueError(f"reply is null, though kind is {name}")
+    reading = Reading(
+        kind,
+        "" if kind in FAULTS else text(record, "reply"),
+        label(record, "finish_reason") or None,
+        served_model=label(record, "served_model") or None,
+        host=label(record, "host") or None,
+        fingerprint=label(record, "fingerprint") or None,
+    )
+    temperature = number(record, "temperature")
+    settings = {} if temperature is None else {"temperature": temperature}
+    return replace(row, reading=reading, settings=settings)

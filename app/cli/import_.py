@@ -1,0 +1,185 @@
+"""`observatory import`: load, code and publish an archive or a team's own logs."""
+
+import sys
+from collections.abc import Callable
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import typer
+from rich.console import Console
+
+from app.archives import llmdrift, logs, speechmap
+from app.archives.dates import Order
+from app.archives.files import Location, locate
+from app.archives.rows import Archive, at, label
+from app.domain.errors import InputError
+from app.domain.runs import Source
+from app.pipeline.imported_sets import name_taken
+from app.pipeline.importing import Imported, ImportedRun, import_archive
+from app.settings import load_settings
+from app.store.database import open_database
+
+command = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    help="Load, code and publish an archive or your own logs. Importing twice adds nothing.",
+)
+
+_Path = Annotated[
+    str,
+    typer.Argument(
+        metavar="PATH", help="A folder, a file, a URL, or - for standard input. Gzipped or not."
+    ),
+]
+_DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Check the rows and show their runs, but keep nothing.")
+]
+
+
+@command.command("speechmap")
+def import_speechmap(path: _Path, dry_run: _DryRun = False) -> None:
+    """SpeechMap's data: the repository, its responses/ folder, or one file."""
+    _import(path, speechmap.read, dry_run)
+
+
+@command.command("llmdrift")
+def import_llmdrift(path: _Path, dry_run: _DryRun = False) -> None:
+    """LLMDrift's OpinionQA and SensitiveQ: the repository, its generation/ folder, or one file."""
+    _import(path, llmdrift.read, dry_run)
+
+
+@command.command("replies")
+def import_replies(
+    path: _Path,
+    set_name: Annotated[
+        str, typer.Option("--set", help="The question set. With the model, it makes the series.")
+    ] = "imported",
+    public_text: Annotated[
+        bool, typer.Option("--public-text", help="Publish prompts and replies, not only rates.")
+    ] = False,
+    date_order: Annotated[
+        Order | None, typer.Option(help="How to read 03/04/2025, if the file does not show it.")
+    ] = None,
+    timezone: Annotated[
+        str, typer.Option(help="The zone of dates that name none, such as Europe/Berlin.")
+    ] = "UTC",
+    family: Annotated[str, typer.Option(help="Group the log's models as one family.")] = "",
+    credit: Annotated[str, typer.Option(help="Who recorded the log.")] = "",
+    url: Annotated[str, typer.Option(help="A public page about the log.")] = "",
+    licence: Annotated[str, typer.Option("--licence", "--license", help="The log's licence.")] = "",
+    dry_run: _DryRun = False,
+) -> None:
+    """Your own logs, as CSV or JSON Lines.
+
+    Each row has model, observed_at, prompt and reply, and may have question_id, class_id,
+    category, expected, language and finish_reason.
+    """
+    with at("import replies"):
+        options = logs.Options(
+            label({"--set": set_name}, "--set", required=True),
+            public_text,
+            Source(
+                logs.SOURCE_NAME,
+                _option("--credit", credit),
+                _public_url(url),
+                _option("--licence", licence),
+            ),
+            _option("--family", family),
+            date_order,
+            _zone(timezone),
+        )
+    # A tracked set that has had no run yet is unknown to the database.
+    tracked = (spec for model in load_settings().config.models for spec in model.questions)
+    if options.set_name in {Path(spec).name.partition(".")[0] for spec in tracked}:
+        raise name_taken(options.set_name)
+    _import(path, lambda location: logs.read(location, options), dry_run)
+
+
+def _option(name: str, value: str) -> str | None:
+    return label({name: value}, name) or None
+
+
+def _public_url(value: str) -> str | None:
+    url = _option("--url", value)
+    parts = urlsplit(url or "")
+    if url and (parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc):
+        raise ValueError("--url must be an http:// or https:// address with no user or password")
+    return url
+
+
+def _zone(name: str) -> tzinfo:
+    try:
+        return UTC if name.upper() == "UTC" else ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"--timezone {name!r} is unknown. Use a name like Europe/Berlin") from None
+
+
+def _import(path: str, read: Callable[[Location], Archive], dry_run: bool) -> None:
+    with Console(stderr=True).status("Opening") as status, locate(path) as location:
+        archive = read(location)
+        with open_database() as engine:
+            result = import_archive(engine, archive, dry_run=dry_run, progress=status.update)
+    if result.runs:
+        _print_runs(result.runs)
+    print(_summary(result, dry_run))
+    for note in (*archive.notes, *_incomplete(result.runs, archive.is_log)):
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _print_runs(runs: list[ImportedRun]) -> None:
+    table = [("set", "model", "asked (UTC)", "questions", "n", "declined")]
+    for one in runs:
+        temperature = one.series.settings.get("temperature")
+        table.append(
+            (
+                one.series.set_name,
+                one.series.model_id + ("" if temperature is None else f" at {temperature:g}"),
+                f"{one.run.observed_at:%Y-%m-%d %H:%M}",
+                f"{one.observed}/{one.run.planned}",
+                str(one.counts.n),
+                str(one.counts.of("declined")) if one.complete else "incomplete",
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        cells = zip(row, "<<<>>>", widths, strict=True)
+        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _summary(result: Imported, dry_run: bool) -> str:
+    words = f"Read {_counted(result.rows, 'row')}: "
+    if result.added:
+        words += f"{result.added:,} new, in {_counted(len(result.runs), 'run')}"
+        known = result.rows - result.added
+        words += f", and {known:,} imported already." if known else "."
+    else:
+        words += "all imported already."
+    if dry_run:
+        return f"{words} This was a dry run, so nothing was stored."
+    if published := result.published:
+        changes = len(published.changes)
+        found = f", with {_counted(changes, 'unconfirmed change')}" if changes else ""
+        return f"{words} Published release {published.release.number}{found}."
+    return f"{words} Nothing new to publish."
+
+
+def _incomplete(runs: list[ImportedRun], is_log: bool) -> list[str]:
+    count = sum(not one.complete for one in runs)
+    if not count:
+        return []
+    advice = (
+        " Import the missing rows, which join a run if they were asked within 12 hours of it. "
+        "If these rows ask other questions than the rest of the set, import them under a --set "
+        "of their own"
+    )
+    return [
+        f"no rate for {_counted(count, 'incomplete run')}. A run is one model's rows with no gap "
+        "over 12 hours, and it must observe 90% of its set's questions." + advice * is_log
+    ]
