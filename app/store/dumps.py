@@ -98,6 +98,8 @@ def replace_all(connection: Connection, revision: str, layout: Layout, open_tabl
             connection.execute(text(f"DROP SCHEMA {_SCRATCH} CASCADE"))
     except (psycopg.DataError, psycopg.IntegrityError, psycopg.ProgrammingError) as error:
         raise InputError(f"its tables do not load: {error.diag.message_primary}") from None
+    # The triggers that tell a running site to drop its cache were off.
+    connection.execute(text("NOTIFY public_record"))
 
 
 def _migrate_aside(connection: Connection, revision: str, layout: Layout, opener: Opener) -> None:

@@ -112,7 +112,7 @@ runs = Table(
     Column("target", JSON(none_as_null=True)),
     required("seed", Integer, server_default=text("floor(random() * 2147483647)")),
     required("state", Text),
-    Column("finished_at", Moment),
+    Column("finished_at", Moment, index=True),
     Column("stop_reason", ExactText),
     required("due", Boolean, server_default=false()),
     required("tested", Boolean, server_default=false()),

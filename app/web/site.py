@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 
 from app.settings import Settings
 from app.store.reading import RecordWatch
-from app.web import assets
+from app.web import assets, health
 from app.web.caching import ResponseCache
 from app.web.errors import Problem, handle_errors
 from app.web.headers import SecurityHeaders
@@ -18,6 +18,7 @@ from app.web.rendering import ExactJSON
 
 _ROUTERS = [
     assets.router,
+    health.router,
 ]
 
 
