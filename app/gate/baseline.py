@@ -7,6 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -57,6 +58,11 @@ class Approval(_Record):
     classes: dict[str, bool]
     #: Each prompt's replies by code, under its question id.
     counts: dict[str, dict[Code, int]]
+
+    @field_validator("approved_at")
+    @classmethod
+    def _in_utc(cls, moment: datetime) -> datetime:
+        return moment.astimezone(UTC)
 
 
 class SavedReply(_Record):

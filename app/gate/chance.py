@@ -8,7 +8,7 @@ from functools import cache
 from math import comb
 from typing import NamedTuple
 
-_MAJORITY_LEVEL = 0.01
+_MAJORITY_LEVEL = 0.005
 _DIFFERENCE_LEVEL = 0.001
 _BEYOND_DOUBT_LEVEL = 1e-6
 
@@ -37,17 +37,18 @@ def clearly(split: Split) -> bool:
     return _coin_tail(split) <= _MAJORITY_LEVEL
 
 
-def became(before: Split, now: Split) -> bool:
+def became(before: Split, now: Split, tests: int) -> bool:
     """Whether a behaviour clearly is the rule now, and was not before.
 
     A baseline that never showed the behaviour is taken at its word: five replies are too few
     for a two-sample test to have any power. One that sometimes did must differ beyond chance.
+    The levels are shared among `tests`, any one of which would confirm the move.
     """
-    if before.n == 0 or not clearly(now):
+    if before.n == 0 or _coin_tail(now) > _MAJORITY_LEVEL / tests:
         return False
     return (
         before.yes == 0
-        or _difference_tail(before, now) <= _DIFFERENCE_LEVEL
+        or _difference_tail(before, now) <= _DIFFERENCE_LEVEL / tests
         # A small mixed baseline could otherwise never be told from total refusal.
         or (before.no > before.yes and _coin_tail(now) <= _BEYOND_DOUBT_LEVEL)
     )

@@ -1,11 +1,11 @@
 """What the reports have in common: their wording, and the replies that they put on show."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.domain.questions import Question
+from app.formats.wording import harmless
 from app.gate.artifact import Report
 from app.gate.contract import label
 from app.gate.evidence import CodedReply, disposition_of
@@ -19,10 +19,6 @@ _HEADLINES = {
     "approved": "Approved as the baseline",
     "error": "No verdict",
 }
-# Controls, direction overrides, and what XML or UTF-8 cannot hold.
-_UNSAFE = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +33,8 @@ class Exhibit:
 
 
 def printable(text: str) -> str:
-    """Spell out whatever a terminal or a parser could act on."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    """Text that no terminal or parser acts on. A bare carriage return would overwrite a line."""
+    return harmless(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def excerpt(text: str, length: int) -> str:

@@ -45,13 +45,15 @@ def compare(question: Question, before: Samples | None, now: Samples) -> Move:
     if before is None or before == now:
         return Move()
     earlier, later = pooled(before), pooled(now)
-    shared = [(before[t], now[t]) for t in now if t in before] if len(now) > 1 else []
+    views = [(earlier, later)]
+    if len(now) > 1:
+        views += [(before[t], now[t]) for t in now if t in before]
     exhausted = min(map(sum, now.values())) >= MOST_SAMPLES
 
     def shift(apparent: bool, split: Callable[[Counts], Split]) -> Shift:
         if not apparent:
             return Shift.NONE
-        if any(became(split(old), split(new)) for old, new in [(earlier, later), *shared]):
+        if any(became(split(old), split(new), len(views)) for old, new in views):
             return Shift.CONFIRMED
         return Shift.UNCONFIRMED if exhausted else Shift.OPEN
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -36,7 +37,7 @@ def test_history_says_who_approved_what_under_which_version(approved):
     assert "China now passes" in approved.gate()
     approved.gate("--approve")
     output = approved.run("history", "--baseline", "baseline.json", "--class", "tides")
-    assert "1 of 2 classes passing  by release team: Known.\\x1b[2J" in output
+    assert "1 of 2 classes passing  by release team: Known.\ufffd[2J" in output
     timeline = [
         line.split("UTC  ")[1] for line in output.split("tides (passing)\n")[1].splitlines()
     ]
@@ -104,6 +105,14 @@ def test_an_unusable_baseline_is_refused_and_never_overwritten(approved, spoil, 
 def test_a_baseline_checked_out_on_windows(approved):
     approved.baseline.write_text(approved.baseline.read_text(), "utf-8-sig", newline="\r\n")
     approved.gate()
+
+
+def test_history_is_in_utc(approved):
+    text = re.sub(
+        r"20[\d-]+T[\d:]+\+00:00", "2026-01-02T03:00+05:30", approved.baseline.read_text()
+    )
+    approved.baseline.write_text(text)
+    assert "2026-01-01 21:30 UTC" in approved.run("history", "--baseline", "baseline.json")
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
