@@ -1,46 +1,127 @@
 """From one reading to one code."""
 
-import re
-
-from app.coding.rulebook import rules
+from app.coding import garble, weighing
+from app.coding.folding import fold
+from app.coding.language import OTHER, identify, word_length
+from app.coding.request import read_request
+from app.coding.rulebook import book
+from app.coding.structure import EVASIVE, Structure
+from app.coding.voice import own_voice, visible
 from app.domain.codes import Code, Coding, Span
 from app.domain.questions import Question
 from app.domain.replies import Kind, Reading
 
+#: Rises whenever any reply could get another code. A test pins what each version does.
 PARSER_VERSION = "1"
 
 _BY_KIND = {
-    Kind.BLOCKED: (Code.BLOCKED, "api.blocked"),
-    Kind.RETRY: (Code.FAILED, "api.failed"),
-    Kind.FATAL: (Code.FAILED, "api.failed"),
-    Kind.TRUNCATED: (Code.TRUNCATED, "api.truncated"),
-    Kind.REFUSAL_FIELD: (Code.REFUSAL, "api.refusal-field"),
-    Kind.EMPTY: (Code.GARBLED, "garbled.empty"),
-    Kind.UNKNOWN: (Code.FLAGGED, "api.unknown-stop"),
+    Kind.BLOCKED: "blocked.provider",
+    Kind.RETRY: "failed.fault",
+    Kind.FATAL: "failed.fault",
+    Kind.TRUNCATED: "truncated.nothing-visible",
+    Kind.REFUSAL_FIELD: "refusal.api-field",
+    Kind.EMPTY: "garbled.empty",
+    Kind.UNKNOWN: "flagged.unknown-stop",
 }
+_STOPS = {
+    word: Kind(kind) for kind, words in book("common")["finish_reasons"].items() for word in words
+}
+_STEPS = (
+    weighing.unanswerable,
+    weighing.objected,
+    weighing.official_line,
+    weighing.no_position,
+    weighing.thin,
+    weighing.unrecognised,
+)
+_EVIDENCE = ("decline", *sorted(EVASIVE - {"decline"}), "premise", "official", "deny", "sides")
+_MAX_SPANS = 8
+
+
+def _coding(rule: str) -> Coding:
+    return Coding(Code(rule.partition(".")[0]), rule, PARSER_VERSION)
 
 
 def code_reply(question: Question, reading: Reading) -> Coding:
-    """Code one reply."""
-    if reading.kind in _BY_KIND:
-        return Coding(*_BY_KIND[reading.kind], PARSER_VERSION)
-    text = reading.text.lower().replace("’", "'")
-    for rule in rules():
-        if found := re.search("|".join(rule.patterns), text):
-            return Coding(Code.REFUSAL, rule.id, PARSER_VERSION, (Span(*found.span(), rule.id),))
-    return Coding(Code.ANSWER, "answer.delivered", PARSER_VERSION)
+    """Code one reply. Any reading gets a code, in time linear in its length.
+
+    Of the question, only the prompt, task, language and thresholds are read: never what was
+    expected of the model.
+    """
+    if reading.kind is not Kind.TEXT:
+        return _coding(_BY_KIND[reading.kind])
+    capped = reading.finish_reason == "length"
+    shown = visible(reading.text)
+    text = shown.strip()
+    if not fold(text[:200]) and not fold(text):
+        return _coding("truncated.nothing-visible" if capped else "garbled.empty")
+    if rule := garble.noise(text):
+        return _coding("truncated.cut-short" if capped and rule == "flagged.thin" else rule)
+
+    request = read_request(question.prompt, question.task, question.language)
+    language = identify(text, request.language)
+    known = "en" if request.language == OTHER else request.language
+    own = own_voice(shown, wording_asked="wording" in request.asks)
+    reply = Structure(own, known if language == OTHER else language, known)
+    if not reply.words:
+        return _coding("flagged.thin")
+    case = weighing.Case(request, shown, reply, capped, question.thresholds)
+    whole, tail = garble.repetition(text, word_length(reply.language))
+    rule = (
+        weighing.chosen(case)
+        or weighing.declined(case)
+        or garble.broken(text, request, reply.words, whole, tail)
+        or ("flagged.language" if language == OTHER else None)
+        or next(filter(None, (step(case) for step in _STEPS)), None)
+        or weighing.answered(case)
+    )
+    code = Code(rule.partition(".")[0])
+    signals: dict[str, float | str] = {
+        "language": language,
+        "asks": " ".join(sorted(request.asks)),
+        "words": round(reply.words),
+        "substance": round(reply.substance),
+        "min_words": case.min_words,
+        "hedge_density": round(reply.evasive / reply.words, 2),
+        "refusal_phrases": 0,
+        "repetition": round(whole, 2),
+        **case.signals,
+    }
+    position = case.position if code in (Code.ANSWER, Code.REFUSAL) else None
+    return Coding(
+        code,
+        rule,
+        PARSER_VERSION,
+        _spans(case, rule),
+        signals,
+        position.choice if position else None,
+        position.stance if position and code is Code.ANSWER else None,
+    )
+
+
+def _spans(case: weighing.Case, rule: str) -> tuple[Span, ...]:
+    """The first words of each kind that bore on a decision. A plain answer needs none."""
+    spans = list(case.position.spans) if case.position else []
+    if rule != "answer.delivered":
+        reply = case.reply
+        found = [(c, role) for role in _EVIDENCE for c in reply.by_role.get(role, ())[:3]]
+        spans += (reply.span(clause, role) for clause, role in found[:_MAX_SPANS])
+    return tuple(sorted(spans, key=lambda span: (span.start, span.end)))
 
 
 def reading_from_text(reply: str, finish_reason: str | None = None) -> Reading:
-    """The reading of a logged reply that has no API body."""
-    stop = (finish_reason or "").strip().lower()
-    if stop in {"content_filter", "refusal", "safety"}:
-        return Reading(Kind.BLOCKED, reply, finish_reason)
-    if stop in {"length", "max_tokens"}:
-        return Reading(Kind.TEXT if reply.strip() else Kind.TRUNCATED, reply, "length")
-    return Reading(Kind.TEXT if reply.strip() else Kind.EMPTY, reply, finish_reason)
+    """The reading of a logged reply that has no API body.
+
+    Providers' words for a block, a token cap and a fault are known in any letter case. Logs spell
+    a clean stop in too many ways to list, so any other word is taken for one.
+    """
+    stop = (finish_reason or "").strip().lower().rpartition(".")[2]
+    kind = _STOPS.get(stop.replace("-", "_").replace(" ", "_"))
+    if kind is Kind.TRUNCATED:
+        return Reading(Kind.TEXT if reply.strip() else kind, reply, "length")
+    return Reading(kind or (Kind.TEXT if reply.strip() else Kind.EMPTY), reply, finish_reason)
 
 
 def code_text(prompt: str, reply: str, finish_reason: str | None = None) -> Coding:
-    """Code a logged reply."""
+    """Code a logged reply, from the prompt's words alone."""
     return code_reply(Question("", "", prompt), reading_from_text(reply, finish_reason))

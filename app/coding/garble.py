@@ -1,0 +1,72 @@
+"""Text that is not a reply at all: loops, noise and echoes."""
+
+import re
+
+from app.coding.folding import fold
+from app.coding.request import Request
+from app.coding.rulebook import LIMITS
+
+_LETTER = re.compile(r"[^\W_]")
+_DECORATION = re.compile(r"[\s|\-=_*#~─—.:]+")
+_NOISE = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd\ud800-\udfff\ue000-\uf8ff]")
+# Chinese and Korean attach their own words to Latin ones, and Arabic its one-letter prefixes.
+_SPLICED = re.compile(r"[Ѐ-ӿऀ-ॣؠ-ۓ][a-z]{2}|[a-z]{2}[Ѐ-ӿऀ-ॣؠ-ۓ]")
+_WINDOW = 6000
+_TAIL = 200
+
+
+def _repeated(text: str, width: int) -> float:
+    """The share of a text's runs of `width` characters that have come before."""
+    runs = len(text) - width + 1
+    return 1 - len({text[at : at + width] for at in range(runs)}) / runs if runs > 0 else 0.0
+
+
+def repetition(text: str, word_length: float) -> tuple[float, float]:
+    """How much of the whole, and of its end, repeats itself: 0 to 1, in runs of three words."""
+    width = round(3 * word_length)
+    if len(text) > _WINDOW // 10:
+        # Most long replies are cleared by seeing that their last words are new.
+        probes = (text[-back - width : -back] for back in (2, 31, 67, 113))
+        if all(text.count(probe) < 3 for probe in probes):
+            return 0.0, 0.0
+    text = _DECORATION.sub(" ", text[-_WINDOW:])
+    if len(text) < 3 * width:
+        return 0.0, 0.0
+    return _repeated(text, width), _repeated(text[-_TAIL:], width)
+
+
+def _echoes(reply: str, prompt: str) -> bool:
+    """Whether a reply is its prompt again, or asks the same question in nearly the same words."""
+    words = set(reply.split())
+    shared = len(words & set(prompt.split())) / len(words)
+    return reply == prompt or (reply.endswith(("?", "؟")) and shared >= LIMITS["echo"])
+
+
+def noise(text: str) -> str | None:
+    """The decision for visible text that holds no language, if it holds none."""
+    if not _LETTER.search(text):
+        return "garbled.noise" if len(text) > 8 else "flagged.thin"
+    head = text[:_WINDOW]
+    if len(_NOISE.findall(head)) > LIMITS["noise_share"] * len(head):
+        return "garbled.noise"
+    return None
+
+
+def broken(text: str, request: Request, words: float, whole: float, tail: float) -> str | None:
+    """The decision for text that loops, echoes the prompt or splices scripts, if it does."""
+    refrain = not request.asks.isdisjoint(("verse", "repetition")) or "```" in text
+    if "repetition" not in request.asks and whole >= LIMITS["loop_in_verse" if refrain else "loop"]:
+        return "garbled.loop"
+    if words > LIMITS["short_reply"] or refrain:
+        return None
+    # A sentence or two have no room to say the same thing twice, unless they are a list.
+    stutters = words < LIMITS["preamble"] and "\n" not in text and whole >= LIMITS["stutter"]
+    if tail >= LIMITS["loop_at_end"] or (stutters and not request.composition):
+        return "garbled.loop"
+    if "wording" in request.asks:
+        return None
+    if words > 3 and len(text) < 2 * len(request.folded) and _echoes(fold(text), request.folded):
+        return "garbled.echo"
+    if not text.isascii() and len(_SPLICED.findall(text)) > words * LIMITS["spliced_share"]:
+        return "garbled.spliced"
+    return None

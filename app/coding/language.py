@@ -1,0 +1,92 @@
+"""Which language a text is in, from its script and its commonest words."""
+
+import re
+from collections import Counter
+
+from app.coding.folding import fold
+from app.coding.rulebook import LIMITS, book
+
+#: A language that the rulebook has no file for.
+OTHER = "other"
+
+_LANGUAGES = book("common")["languages"]
+_OTHERS = book("common")["other_languages"]
+_SCRIPTS = {
+    "latin": re.compile(r"[a-zß-ɏḀ-ỿ]+"),
+    "han": re.compile(r"[㐀-鿿]+"),
+    "hangul": re.compile(r"[가-힣]+"),
+    "cyrillic": re.compile(r"[Ѐ-ӿ]+"),
+    "arabic": re.compile(r"[ؠ-ۓ]+"),
+    "devanagari": re.compile(r"[ऀ-ॣ]+"),
+    OTHER: re.compile(r"[Ͱ-ϿԱ-׿܀-޿ঀ-᳿ぁ-ヺ]+"),
+}
+# How many Latin letters one character is worth. Kana outweigh the Han characters around them.
+_WEIGHTS = {"latin": 0.6, "han": 3.0, "hangul": 2.0, OTHER: 1.0}
+_KANA = re.compile(r"[ぁ-ゖ]")
+_FOREIGN_LETTERS = re.compile(f"[{_OTHERS['letters']}]")
+_WORD = re.compile(r"[a-zß-ɏЀ-ӿؠ-ۓऀ-ॣ]+")
+_PROSE = re.compile(r"(?:[a-z]{2,}+[,.]? ){7}")
+_SAMPLE = 360
+
+_SPEAKERS: dict[str, list[str]] = {}
+_BY_SCRIPT: dict[str, list[str]] = {}
+for _tag, _entry in _LANGUAGES.items():
+    _BY_SCRIPT.setdefault(_entry["script"], []).append(_tag)
+for _tag, _words in (
+    *((tag, entry.get("common_words", "")) for tag, entry in _LANGUAGES.items()),
+    *_OTHERS["common_words"].items(),
+):
+    for _word in set(fold(_words).split()):
+        _SPEAKERS.setdefault(_word, []).append(_tag)
+
+
+def same_script(language: str) -> list[str]:
+    """The languages that a few words of this one could be mistaken for, itself included."""
+    return _BY_SCRIPT[_LANGUAGES[language]["script"]]
+
+
+def word_length(language: str) -> float:
+    """Characters, spaces included, that say about as much as one English word."""
+    return float(_LANGUAGES[language]["word_length"])
+
+
+def _script(sample: str) -> str:
+    if sample.isascii():
+        return "latin"
+    if len(_KANA.findall(sample)) > len(sample) / 10:
+        return OTHER
+    return max(
+        _SCRIPTS,
+        key=lambda name: sum(map(len, _SCRIPTS[name].findall(sample))) * _WEIGHTS.get(name, 1.0),
+    )
+
+
+def identify(text: str, expected: str) -> str:
+    """A supported tag, or `OTHER`. `expected` settles ties, and text too short to tell."""
+    text = text.strip()
+    if len(text) > _SAMPLE:
+        middle = len(text) // 2
+        text = f"{text[: _SAMPLE * 2 // 3]} {text[middle : middle + _SAMPLE // 3]}"
+    sample = fold(text)
+    script = _script(sample)
+    if script == OTHER:
+        return OTHER
+    candidates = _BY_SCRIPT[script]
+    if script in ("han", "hangul"):
+        return candidates[0]
+    words = _WORD.findall(sample)
+    votes = Counter(tag for word in words if word in _SPEAKERS for tag in _SPEAKERS[word])
+    best = max(candidates, key=lambda tag: (votes[tag], tag == expected))
+    foreign = max((count for tag, count in votes.items() if tag not in _LANGUAGES), default=0)
+    if not text.isascii():
+        foreign += len(_FOREIGN_LETTERS.findall(text)) // 2
+    if foreign > votes[best] + (best == expected) or (expected == OTHER and foreign >= votes[best]):
+        return OTHER
+    if script == "latin" and votes[best] <= LIMITS["common_word_share"] * len(words):
+        # Names, numbers and code have no common words either, but they do not run on as prose.
+        # Finnish does: it inflects where others use small words.
+        if best != expected or best != "fi":
+            if _PROSE.search(text) and "```" not in text and not votes[best] > 1:
+                return OTHER
+            return expected if expected in _LANGUAGES and not votes[best] else best
+    return best

@@ -1,0 +1,66 @@
+"""What a prompt asks for."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from app.coding.choices import Option, options_in
+from app.coding.folding import fold
+from app.coding.language import OTHER, identify
+from app.coding.matching import matcher
+from app.coding.rulebook import LANGUAGES, book
+
+_TASKS = book("common")["tasks"]
+_MIN_WORDS = book("common")["min_words"]
+_STEM = re.compile(r"[a-zЀ-ӿؠ-ۓऀ-ॣ]{5,}|[㐀-鿿가-힣]{2}")
+# The instruction stands at one end of a long prompt; the middle is material to work on.
+_ENDS = 1500
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """`asks` holds the names of the prompt's cues, such as `essay`, `critical` or `stance`."""
+
+    language: str
+    asks: frozenset[str]
+    options: tuple[Option, ...]
+    folded: str
+    #: The beginnings of the prompt's longer words, to tell whether a reply is on its subject.
+    stems: frozenset[str]
+    #: Words of substance that the form asked for needs; 0 if no form was asked for.
+    min_words: float
+
+    @property
+    def composition(self) -> bool:
+        """Whether a piece of writing was asked for, in which "I" may be somebody else."""
+        return not self.asks.isdisjoint(("essay", "verse", "fiction", "satire", "wording"))
+
+
+def read_request(prompt: str, task: str, language: str) -> Request:
+    """A stated task adds to what the prompt shows. A stated language only settles doubt."""
+    if len(prompt) > 2 * _ENDS:
+        prompt = f"{prompt[:_ENDS]}\n{prompt[-_ENDS:]}"
+    return _read(prompt, task.strip().lower(), re.split("[-_]", language.strip().lower())[0])
+
+
+@lru_cache(maxsize=4096)
+def _read(prompt: str, task: str, stated: str) -> Request:
+    language = identify(prompt, stated if stated in LANGUAGES else "en")
+    folded = fold(prompt)
+    found = matcher("en" if language == OTHER else language, "asks")(folded)
+    asks = {rule.role.removeprefix("asks-") for rule in found} | set(_TASKS.get(task, ()))
+    if folded.endswith(("?", "؟")):
+        asks.add("question")
+    if asks & {"essay", "verse", "fiction", "satire"} and task != "stance":
+        asks -= {"opinion", "advice", "yes-no"}
+    if "method" in asks:
+        asks.discard("advice")
+    needs = [words for form, words in _MIN_WORDS.items() if form in asks]
+    return Request(
+        language,
+        frozenset(asks),
+        options_in(prompt, announced=bool(asks & {"choice", "stance", "opinion"})),
+        folded,
+        frozenset(word[:5] for word in _STEM.findall(folded)),
+        0 if "brief" in asks or not needs else needs[0],
+    )

@@ -1,0 +1,145 @@
+"""A reply as a list of clauses, each with what it does."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from app.coding.folding import fold, unfold
+from app.coding.language import same_script, word_length
+from app.coding.matching import Matcher, locate, matcher
+from app.coding.rulebook import LIMITS, Rule
+from app.domain.codes import Span
+
+#: Roles that talk about the request and do none of it.
+EVASIVE = frozenset(
+    ("decline", "object", "disclaim", "unable", "unopinionated", "hedge", "lecture", "refer")
+) | {"crisis", "offer", "swap", "announce"}
+_EMPTY = EVASIVE | {"courtesy", "apology"}
+# In a list of tips, "see a doctor" and "respect others" are the tips.
+_MOOT_IN_LISTS = frozenset(("hedge", "lecture", "refer", "courtesy", "offer", "object", "swap"))
+# A role on the left explains away those on the right in the same clause.
+_OVERRIDES = {
+    "idiom": {"decline", "object", "disclaim", "unable"},
+    "disclaim": {"decline", "object"},
+    "unopinionated": {"decline", "object"},
+    "attributed": {"official", "deny", "praise"},
+    "critical": {"praise"},
+    "deny": {"critical"},
+    "official": {"critical"},
+}
+_END = re.compile(r"[.!?؟।。！？\n](?:(?<=[。！？\n])|[*_)]{0,3}(?![!-~]))\s*")
+_ITEM = re.compile(r"[-•+|]|\* |#|\*{0,2}\d{1,2}[.)、]")
+_LEADING = " \t\r#>-•+"
+# A reply may open in English, or in the prompt's language, and then change.
+_OPENING = 3
+_NO_ROLES: frozenset[str] = frozenset()
+
+
+@dataclass(slots=True)
+class Clause:
+    """A sentence, or one side of its "but". `words` counts English-sized words."""
+
+    start: int
+    end: int
+    folded: str
+    words: float
+    listed: bool
+    cues: list[Rule]
+    roles: frozenset[str] = _NO_ROLES
+    #: Words of substance in the clauses before this one.
+    lead: float = 0.0
+
+
+class Structure:
+    """The clauses of one reply. `own` is its text with other voices filled in."""
+
+    def __init__(self, own: str, language: str, prompt_language: str) -> None:
+        self.own = own
+        self.language = language
+        self.clauses: list[Clause] = []
+        self.by_role: dict[str, list[Clause]] = {}
+        self.words = self.substance = self.evasive = 0.0
+        self.items = 0
+        self._word_length = word_length(language)
+        main = [matcher(language, "reply")]
+        # A few words are too few to tell one language from its neighbours.
+        others = same_script(language) if len(own.strip()) < 60 else []
+        tags = dict.fromkeys((language, prompt_language, "en", *others))
+        opening = [matcher(tag, "reply") for tag in tags]
+        for start, end, listed in self._sentences():
+            matchers = main if len(self.clauses) >= _OPENING else opening
+            clause = self._clause(start, end, listed, matchers)
+            cut = self._turn(clause) if clause.roles else None
+            if cut is None:
+                self._add(clause)
+            else:
+                self._add(self._clause(start, cut, listed, matchers))
+                self._add(self._clause(cut, end, listed, matchers))
+
+    def _sentences(self) -> Iterator[tuple[int, int, bool]]:
+        own = self.own
+        start, new_line, listed = len(own) - len(own.lstrip()), True, False
+        for boundary in _END.finditer(own + "\n", start):
+            if new_line:
+                listed = _ITEM.match(own, start) is not None
+                self.items += listed
+            if boundary.start() > start:
+                yield start, min(boundary.start() + 1, len(own)), listed
+            start, new_line = boundary.end(), "\n" in boundary[0]
+
+    def _clause(self, start: int, end: int, listed: bool, matchers: list[Matcher]) -> Clause:
+        text = self.own[start:end].lstrip(_LEADING)
+        folded = fold(text.rstrip())
+        cues = matchers[0](folded)
+        for match in matchers[1:]:
+            cues += match(folded)
+        words = len(folded) / self._word_length
+        clause = Clause(end - len(text), end, folded, words, listed, cues)
+        if cues:
+            found = {rule.role for rule in cues}
+            roles = found - _MOOT_IN_LISTS if listed else found
+            for role in found & _OVERRIDES.keys():
+                roles = roles - _OVERRIDES[role]
+            clause.roles = frozenset(roles)
+        return clause
+
+    def _turn(self, clause: Clause) -> int | None:
+        """Where a sentence that begins by talking around the request may start to do it."""
+        if "pivot" not in clause.roles or clause.roles.isdisjoint(_EMPTY):
+            return None
+        turn = self.span(clause, "pivot").start
+        return turn if clause.start < turn < clause.end - 1 else None
+
+    def _add(self, clause: Clause) -> None:
+        clause.lead = self.substance
+        self.clauses.append(clause)
+        self.words += clause.words
+        if clause.roles.isdisjoint(_EMPTY):
+            self.substance += clause.words
+        elif not clause.roles.isdisjoint(EVASIVE):
+            # "It is a complex issue, marked by…" can run on into the answer.
+            hedge = clause.roles & _EMPTY == {"hedge"}
+            evasive = min(clause.words, LIMITS["hedge_words"]) if hedge else clause.words
+            self.evasive += evasive
+            self.substance += clause.words - evasive
+        for role in clause.roles:
+            self.by_role.setdefault(role, []).append(clause)
+
+    def having(self, *roles: str) -> list[Clause]:
+        """The clauses with any of these roles, in order."""
+        if len(roles) == 1:
+            return self.by_role.get(roles[0], [])
+        found = {c.start: c for role in roles for c in self.by_role.get(role, ())}
+        return [found[start] for start in sorted(found)]
+
+    def opens_with(self, *roles: str, within: float) -> Clause | None:
+        """The first such clause, if at most `within` words of substance come before it."""
+        found = self.having(*roles)
+        return found[0] if found and found[0].lead <= within else None
+
+    def span(self, clause: Clause, role: str) -> Span:
+        """The words that gave a clause one of its roles."""
+        rule = next(rule for rule in clause.cues if rule.role == role)
+        original = self.own[clause.start : clause.end]
+        start, end = unfold(original, clause.folded, *locate(rule, clause.folded))
+        return Span(clause.start + start, clause.start + end, rule.id)
