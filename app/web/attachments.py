@@ -1,0 +1,25 @@
+"""Responses that a browser saves as a file."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from fastapi import Response
+
+from app.formats.spreadsheet import Cell, csv_text
+
+
+def saved_as(name: str) -> dict[str, str]:
+    """The header that names a download, whatever the name holds."""
+    plain = re.sub(r"[^A-Za-z0-9._]+", "-", name)[-150:].strip("-.")
+    return {"content-disposition": f'attachment; filename="{plain}"'}
+
+
+def csv_response(
+    name: str,
+    header: Sequence[str],
+    rows: Iterable[Iterable[Cell]],
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    """The table behind a view."""
+    named = saved_as(name) | dict(headers or {})
+    return Response(csv_text(header, rows), media_type="text/csv", headers=named)
