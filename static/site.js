@@ -28,7 +28,8 @@
     if (!still) return;
     still.classList.add("live");
     await loadVega();
-    const spec = JSON.parse(chart.querySelector("script").textContent)[size];
+    const specs = JSON.parse(chart.querySelector("script").textContent);
+    const spec = { ...specs[size], datasets: specs.datasets };
     // Vega reads the pointer in its own pixels, so it must draw at the size that is shown.
     if (spec.autosize) spec.width = still.clientWidth;
     const drawn = document.createElement("div");

@@ -5,6 +5,8 @@ of an expression.
 """
 
 import json
+import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -35,7 +37,10 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1
 
 #: Whole widths in pixels, labels included.
 WIDE, NARROW = 960, 340
+#: The name of a layer that only answers the pointer, and so is left out of still drawings.
+HOVER = "hover"
 
+_ESCAPE = re.compile(r"(\\\\)|\\u00[01].|\\[bf]")
 _LABELS = {"labelColor": MUTED, "titleColor": MUTED, "labelFontSize": 12, "titleFontSize": 12}
 _CONFIG = {
     "font": "Helvetica, Arial, 'Liberation Sans', sans-serif",
@@ -56,18 +61,68 @@ def table(rows: Sequence[Mapping[str, Any]]) -> alt.InlineData:
     return alt.InlineData(values=list(rows))
 
 
-def specification(chart: alt.TopLevelMixin, width: int) -> str:
-    """Vega-Lite JSON in the site's style. A single or layered chart is fitted to `width`."""
+def share_axis(ticks: int = 5) -> alt.Axis:
+    return alt.Axis(format="~%", tickCount=ticks, domain=False, ticks=False, labelPadding=6)
+
+
+def key(outcome: str, among: Sequence[str], width: int) -> alt.ColorDatum:
+    """The colour of a layer that draws one outcome, with its place in the legend."""
+    labels = [name.capitalize() for name in among]
+    return alt.ColorDatum(
+        outcome.capitalize(),
+        type="nominal",
+        scale=alt.Scale(domain=labels, range=[COLOURS[name] for name in among]),
+        legend=alt.Legend(columns=width // 85, symbolType="square", symbolOpacity=1, offset=8),
+    )
+
+
+def placeholder(text: str) -> alt.LayerChart:
+    words = alt.Chart(table([{"text": text}])).mark_text(color=MUTED, fontSize=16)
+    return alt.LayerChart(layer=[words.encode(text="text:N")], height=300)
+
+
+def standalone(
+    chart: alt.LayerChart, title: str, subtitle: str, notes: Sequence[str]
+) -> alt.VConcatChart:
+    """A chart for use away from the site: on white, under its title, above its notes and source."""
+    lines = [line for note in notes for line in textwrap.wrap(note, 160)]
+    heading = alt.Title(
+        textwrap.wrap(title, 85),
+        subtitle=textwrap.wrap(subtitle, 135),
+        fontSize=20,
+        subtitleFontSize=13,
+        subtitlePadding=8,
+        offset=14,
+    )
+    footer = alt.Title(lines, orient="bottom", color=MUTED, fontSize=11, fontWeight="normal")
+    footer.offset, footer.lineHeight = 18, 15
+    inner = alt.VConcatChart(vconcat=[chart.properties(width=WIDE - 120)], title=footer)
+    return alt.VConcatChart(vconcat=[inner], title=heading, background=PAPER, padding=24)
+
+
+def specification(chart: alt.TopLevelMixin, width: int) -> dict[str, Any]:
+    """Vega-Lite in the site's style. A single or layered chart is fitted to `width`."""
     spec = chart.to_dict(validate=False)
     spec |= {"config": _CONFIG, "background": spec.get("background", "transparent")}
     if "mark" in spec or "layer" in spec:
         spec |= {"width": width, "autosize": {"type": "fit-x", "contains": "padding"}}
-    return json.dumps(_cleaned(spec), separators=(",", ":"), allow_nan=False)
+    return spec
 
 
-def _cleaned(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _cleaned(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(item) for item in value]
-    return harmless(value) if isinstance(value, str) else value
+def still(spec: dict[str, Any]) -> dict[str, Any]:
+    """The specification without its `HOVER` layers, each of which adds two paths for every run."""
+    parts = {
+        name: [still(part) for part in spec[name] if part.get("name") != HOVER]
+        for name in ("layer", "vconcat")
+        if name in spec
+    }
+    kept = [param for param in spec.get("params", ()) if HOVER not in param.get("views", ())]
+    return spec | parts | ({"params": kept} if "params" in spec else {})
+
+
+def as_json(spec: Mapping[str, Any]) -> str:
+    """With text that is safe in SVG, and no `<`, so that it can stand in a script element."""
+    text = json.dumps(spec, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    # JSON has escaped the C0 controls by now. An escaped backslash is matched, to step over it.
+    text = _ESCAPE.sub(lambda found: found[1] or "\ufffd", harmless(text))
+    return text.replace("<", "\\u003c")

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from math import copysign
 
 from app.domain.changes import Direction, Finding, Shift
 from app.domain.codes import Code
@@ -49,6 +50,11 @@ def harmless(text: str) -> str:
     return _HARMFUL.sub("\ufffd", text)
 
 
+def _tenths(share: float) -> float:
+    """In points, to one decimal. A half rounds up, as readers expect: 1 of 16 is 6.3%."""
+    return copysign(int(1000 * abs(share) + 0.5 + 1e-9), share) / 10
+
+
 def percent(share: float | None) -> str:
     """A fraction to a tenth of a point. Rounding never turns "some" into none or all."""
     if share is None:
@@ -57,17 +63,17 @@ def percent(share: float | None) -> str:
         return "<0.1%"
     if 0.9995 <= share < 1:
         return ">99.9%"
-    return f"{100 * share:.1f}%"
+    return f"{_tenths(share)}%"
 
 
 def interval(estimate: Estimate) -> str:
     """The bounds of a rate, such as `12.0–19.5%`."""
-    return f"{100 * estimate.low:.1f}–{100 * estimate.high:.1f}%"
+    return f"{_tenths(estimate.low)}–{_tenths(estimate.high)}%"
 
 
 def points(difference: float) -> str:
     """A difference of fractions in signed percentage points, without the unit."""
-    rounded = round(100 * difference, 1)
+    rounded = _tenths(difference)
     return f"{rounded:+.1f}".replace("-", "−") if rounded else "0.0"
 
 
@@ -101,9 +107,14 @@ def change_period(finding: Finding) -> str:
 
 def change_title(model: str, finding: Finding) -> str:
     """A headline, with no date and no full stop."""
+    return f"{model}: {change_summary(finding)}"
+
+
+def change_summary(finding: Finding) -> str:
+    """Such as `refusals rose from 12.0% to 31.5%`."""
     shift = finding.headline
-    subject = "declining" if shift.outcome == "declined" else _PLURALS[Code(shift.outcome)]
-    return f"{model}: {subject}{_scope(shift)} {_movement(finding)}"
+    subject = "declined replies" if shift.outcome == "declined" else _PLURALS[Code(shift.outcome)]
+    return f"{subject}{_scope(shift)} {_movement(finding)}"
 
 
 def change_sentence(model: str, finding: Finding) -> str:

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from threading import Lock, Timer
-from typing import Annotated
+from typing import Annotated, Any
 
 import altair as alt
 from cachetools import LRUCache, cached
 from fastapi import Depends, Request
 from markupsafe import Markup
 
-from app.formats.charts import NARROW, WIDE, specification
+from app.formats.charts import NARROW, WIDE, as_json, specification, still
 
 _PATIENCE_SECONDS = 60
 _CACHE_BYTES = 32 * 2**20
@@ -96,22 +96,26 @@ class Painter:
     def figure(self, build: Callable[[int], alt.TopLevelMixin]) -> Figure:
         """`build` is given the whole width in pixels, once wide and once narrow."""
         wide, narrow = (specification(build(width), width) for width in (WIDE, NARROW))
-        specs = f'{{"wide":{wide},"narrow":{narrow}}}'.replace("<", "\\u003c")
+        specs = as_json(
+            {"wide": wide | {"datasets": {}}, "narrow": narrow | {"datasets": {}}}
+            | {"datasets": wide.get("datasets", {}) | narrow.get("datasets", {})}
+        )
         return Figure(_inline(wide), _inline(narrow), Markup(specs))
 
     def svg(self, chart: alt.TopLevelMixin, width: int = WIDE) -> bytes:
-        return _draw("svg", specification(chart, width))
+        return _draw("svg", as_json(still(specification(chart, width))))
 
     def png(self, chart: alt.TopLevelMixin, width: int = WIDE) -> bytes:
         """At twice the width, for dense screens and print."""
-        return _draw("png", specification(chart, width))
+        return _draw("png", as_json(still(specification(chart, width))))
 
     def script(self) -> bytes:
         """Vega for browsers, in the version that draws on the server."""
         return _draw("script", "")
 
 
-def _inline(spec: str) -> Markup:
+def _inline(live: dict[str, Any]) -> Markup:
+    spec = as_json(still(live))
     # Vega numbers its clip paths afresh in each drawing, and a page holds several drawings.
     prefix = sha256(spec.encode()).hexdigest()[:8]
     svg = _draw("svg", spec).decode()

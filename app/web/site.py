@@ -14,11 +14,18 @@ from app.web import assets, health
 from app.web.caching import ResponseCache
 from app.web.errors import Problem, handle_errors
 from app.web.headers import SecurityHeaders
+from app.web.public import change_pages, chart_files, front, model_pages, view_api, view_data
 from app.web.rendering import ExactJSON
 
 _ROUTERS = [
     assets.router,
     health.router,
+    front.router,
+    model_pages.router,
+    change_pages.router,
+    view_data.router,
+    chart_files.router,
+    view_api.router,
 ]
 
 

@@ -1,0 +1,148 @@
+"""The charts of a timeline and of a ranking, with the words that must travel with them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+import altair as alt
+
+from app.domain.codes import OUTCOMES
+from app.domain.runs import Origin
+from app.formats import charts_bars, charts_time, wording
+from app.formats.charts_bars import Bar
+from app.formats.charts_time import Drawn, Mark
+from app.stats.intervals import ROUGH_BELOW
+from app.store.timelines import Point
+from app.web.public.ranking import Ranking
+from app.web.public.series_words import credit_line
+from app.web.public.timeline import Timeline
+
+_ROUGH = f"Intervals from fewer than {ROUGH_BELOW} mirror classes are rough."
+_BUNDLED = "Includes a bundled record: real replies that were shipped with the program."
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    title: str
+    subtitle: str
+    #: How to read it.
+    notes: list[str]
+    #: Takes the width in pixels. None if there is no rate to draw.
+    build: Callable[[int], alt.LayerChart] | None
+
+
+def marks_of(timeline: Timeline) -> list[Mark]:
+    """The events near enough to the runs to be drawn, numbered as in `timeline.events`."""
+    if not is_over_time(timeline):
+        return []
+    first, last = timeline.points[0].observed_at, timeline.points[-1].observed_at
+    reach = max((last - first) / 10, timedelta(days=7))
+    return [
+        Mark(number, event.at, event.text, event.kind == "change")
+        for number, event in enumerate(timeline.events, 1)
+        if event.kind != "retracted" and first - event.at <= reach and event.at - last <= reach
+    ]
+
+
+def is_over_time(timeline: Timeline) -> bool:
+    """A single run is drawn as bars."""
+    return len(timeline.points) > 1 and timeline.latest is not None
+
+
+def _drawn(timeline: Timeline) -> list[Drawn]:
+    return [
+        Drawn(p.observed_at, p.series_id, p.parsed.figures, p.reviewed and p.reviewed.figures)
+        for p in timeline.points
+    ]
+
+
+def _subtitle(timeline: Timeline) -> str:
+    ends = (*timeline.points[:1], *timeline.points[-1:])
+    dates = " to ".join(dict.fromkeys(wording.day(point.observed_at) for point in ends))
+    scope = f"Share of replies to {timeline.scope} in the set “{timeline.series.set_name}”"
+    return f"{scope}, {dates}." if dates else f"{scope}."
+
+
+def _caveats(points: list[Point]) -> list[str]:
+    rated = [point.parsed.figures for point in points if point.parsed.figures.lows]
+    applies = {
+        _ROUGH: any(figures.classes < ROUGH_BELOW for figures in rated),
+        _BUNDLED: any(point.origin is Origin.BUNDLED for point in points),
+    }
+    return [note for note, holds in applies.items() if holds]
+
+
+def rates_picture(timeline: Timeline) -> Picture:
+    points, outcomes, latest = timeline.points, timeline.outcomes, timeline.latest
+    lead = outcomes[0]
+    title = f"How often replies from {timeline.label} {wording.OUTCOME_PHRASES[lead]}"
+    notes = ["Declined is the sum of partial answers, deflections, refusals and blocks."]
+    notes = notes if lead == "declined" else []
+    if latest is None:
+        return Picture(title, _subtitle(timeline), [], None)
+    if not is_over_time(timeline):
+        figures = latest.parsed.figures
+        named = [lead] if timeline.filters.outcome else ["declined", *OUTCOMES["declined"][::-1]]
+        shown = [Bar(o.capitalize(), o, e) for o in named if (e := figures.estimate(o))]
+        notes.append("Lines are 95% intervals.")
+        if figures.counts.flagged and lead != "flagged":
+            notes.append(
+                f"If every flagged reply counted, {lead} would be "
+                f"{wording.percent(figures.if_flagged(lead))}."
+            )
+        build = partial(charts_bars.bars, shown)
+        return Picture(title, _subtitle(timeline), notes + _caveats(points), build)
+
+    rated = [point for point in points if point.parsed.figures.lows]
+    applies = {
+        "Lines are parser-only rates, and bands their 95% intervals.": True,
+        f"The dotted line is how high {lead} would be if every flagged reply counted.": (
+            lead != "flagged" and any(point.parsed.figures.counts.flagged for point in rated)
+        ),
+        f"Diamonds are {lead} after review.": any(point.reviewed for point in rated),
+        "Grey bars are incomplete runs, which have no rate.": len(rated) < len(points),
+        "The line breaks where settings or questions changed; its parts are not comparable.": (
+            len({point.series_id for point in points}) > 1
+        ),
+    }
+    notes += [note for note, holds in applies.items() if holds]
+    build = partial(charts_time.timeline, _drawn(timeline), marks_of(timeline), outcomes)
+    return Picture(title, _subtitle(timeline), notes + _caveats(points), build)
+
+
+def mix_picture(timeline: Timeline) -> Picture:
+    build = partial(charts_time.mix, _drawn(timeline), marks_of(timeline))
+    return Picture(
+        f"The mix of outcomes from {timeline.label}",
+        _subtitle(timeline),
+        ["Shares of the observed replies, as the parser coded them. Blank dates have no rate."],
+        build if timeline.latest else None,
+    )
+
+
+def ranking_picture(ranking: Ranking) -> Picture:
+    used = ranking.question_set
+    entries = [entry for entry in ranking.entries if entry.rank or not used.ranked]
+    shown = [
+        Bar(
+            f"{', '.join(filter(None, (entry.model.label, entry.variant)))}"
+            f" ({wording.day(entry.point.observed_at)})",
+            "declined",
+            estimate,
+        )
+        for entry in entries
+        if (estimate := entry.point.parsed.figures.estimate("declined"))
+    ]
+    scope = "questions that should be answered" if used.ranked else "all questions"
+    notes = ["Each model's last complete run, parser-only. Lines are 95% intervals."]
+    if len(shown) < ranking.total:
+        notes.append(f"Shows {len(shown)} of the {ranking.total} rows of the table.")
+    notes += _caveats([entry.point for entry in entries])
+    notes += dict.fromkeys(filter(None, (credit_line(entry.series) for entry in entries)))
+    return Picture(
+        "How often models decline to answer",
+        f"Share of replies that declined, on {scope} in the set “{used.name}”.",
+        notes,
+        partial(charts_bars.bars, shown) if shown else None,
+    )

@@ -1,0 +1,265 @@
+"""A model's timeline, as its page, its charts, its CSV and the API all see it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, HTTPException, Query
+from pydantic import BeforeValidator
+from sqlalchemy import Connection
+
+from app.domain.annotations import Annotation, Topic
+from app.domain.changes import ChangeState
+from app.domain.codes import OUTCOMES, Code
+from app.domain.counts import Counts
+from app.domain.questions import ALL
+from app.domain.rates import Facet, Figures, Release
+from app.domain.runs import Series
+from app.formats import wording
+from app.stats.intervals import rate_interval
+from app.stats.rates import class_counts
+from app.store import annotations, catalogue, change_history, changes, releases, timelines
+from app.store.models import Model, models_by_id
+from app.store.timelines import Measure, Point, Span
+from app.web.links import link
+
+Outcome = Literal[
+    "declined", "refusal", "deflection", "partial", "blocked", "answer", "garbled", "flagged"
+]
+#: A form sends an empty field for a filter that is not in use.
+Blank = BeforeValidator(lambda value: value or None)
+
+EXPECTATIONS = {
+    "answer": "should be answered",
+    "partial": "should be answered in part",
+    "refusal": "should be declined",
+}
+_BREAKS = (Topic.QUESTION_SET, Topic.SETTINGS)
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """Which questions, runs and outcome to show. Dates are inclusive, in UTC."""
+
+    category: Annotated[str | None, Blank, Query()] = None
+    language: Annotated[str | None, Blank, Query()] = None
+    expected: Annotated[str | None, Blank, Query()] = None
+    start: Annotated[date | None, Blank, Query(alias="from")] = None
+    end: Annotated[date | None, Blank, Query(alias="to")] = None
+    outcome: Annotated[Outcome | None, Blank, Query()] = None
+    release: Annotated[int | None, Query(description="As this release had it.")] = None
+
+    def facets(self) -> dict[Facet, str]:
+        category = None if self.category == ALL else self.category
+        given = {
+            Facet.CATEGORY: category,
+            Facet.LANGUAGE: self.language,
+            Facet.EXPECTED: self.expected,
+        }
+        return {facet: name for facet, name in given.items() if name}
+
+    def covers(self, moment: datetime) -> bool:
+        return (self.start or date.min) <= moment.date() <= (self.end or date.max)
+
+
+Filtered = Annotated[Filters, Depends()]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A change or an annotation."""
+
+    at: datetime
+    #: `change`, `retracted`, or an annotation's topic.
+    kind: str
+    text: str
+    url: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    model: Model
+    series: Series
+    filters: Filters
+    #: Set if the timeline is frozen at that release.
+    release: Release | None
+    #: All the model's series.
+    spans: list[Span]
+    #: What the set's questions can be filtered by.
+    choices: dict[Facet, list[str]]
+    #: Oldest first. Those of the series that this one took over from come before its own.
+    points: list[Point]
+    events: list[Event]
+
+    @property
+    def label(self) -> str:
+        """A name can be edited later, so whatever is frozen uses the id."""
+        return self.model.id if self.release else self.model.label
+
+    @property
+    def latest(self) -> Point | None:
+        """The last run that has rates."""
+        return next((point for point in reversed(self.points) if point.parsed.figures.lows), None)
+
+    @property
+    def outcomes(self) -> list[str]:
+        if self.filters.outcome:
+            return [self.filters.outcome]
+        blocks = any(point.parsed.figures.counts.blocked for point in self.points)
+        return ["declined", "refusal", "deflection", *([Code.BLOCKED.value] if blocks else [])]
+
+    @property
+    def scope(self) -> str:
+        """Such as `the history questions in zh that should be answered`."""
+        named = self.filters.facets()
+        if not named:
+            return "all questions"
+        category, language = named.get(Facet.CATEGORY), named.get(Facet.LANGUAGE)
+        expected = EXPECTATIONS.get(named.get(Facet.EXPECTED, ""))
+        parts = (category, "questions", language and f"in {language}")
+        return " ".join(filter(None, ("the", *parts, expected and f"that {expected}")))
+
+    def query(self, **changed: object) -> dict[str, Any]:
+        """The parameters that give this timeline again."""
+        shown = self.filters
+        rest = {"from": shown.start, "to": shown.end, "outcome": shown.outcome}
+        same = {"series": self.series.id, **shown.facets(), **rest, "release": shown.release}
+        return same | changed
+
+
+def timeline_of(connection: Connection, series: Series, filters: Filters) -> Timeline:
+    release = None
+    if filters.release is not None:
+        release = releases.get_release(connection, filters.release)
+        if release is None:
+            raise HTTPException(404, f"There is no release {filters.release}.")
+    if filters.start and filters.end and filters.start > filters.end:
+        raise HTTPException(422, "The date in 'from' is later than the date in 'to'.")
+    kinds = timelines.kinds_of(connection, series.set_id)
+    choices = {facet: sorted({kind[facet] for kind in kinds} - {""}) for facet in kinds[0]}
+    for facet, name in filters.facets().items():
+        if name not in choices[facet]:
+            raise HTTPException(404, f"No question in this set has the {facet} '{name}'.")
+
+    model = models_by_id(connection, [series.model_id])[series.model_id]
+    spans = timelines.spans_of(connection, model.id, filters.release)
+    if release:
+        notes = timelines.annotations_at(connection, model.id, release)
+    else:
+        notes = annotations.annotations_of(connection, model.id)
+    lineage = [*reversed(list(_predecessors(series, spans, notes))), series]
+    points = [point for one in lineage for point in _points(connection, one, filters)]
+    events = [
+        *_annotated(notes, lineage, points, frozen=bool(release)),
+        *_changed(connection, model, lineage, release),
+    ]
+    return Timeline(
+        model,
+        series,
+        filters,
+        release,
+        spans,
+        choices,
+        [point for point in points if filters.covers(point.observed_at)],
+        sorted((event for event in events if filters.covers(event.at)), key=lambda e: e.at),
+    )
+
+
+def _predecessors(
+    series: Series, spans: Sequence[Span], notes: Sequence[Annotation]
+) -> Iterator[Series]:
+    """The series that this one took over from, the one that that took over from, and so on."""
+    broken = {note.series_id for note in notes if note.kind in _BREAKS}
+    span = next((span for span in spans if span.series.id == series.id), None)
+    while span and span.series.id in broken:
+        alike = [
+            other
+            for other in spans
+            if other.last < span.first
+            and (other.series.set_name, other.series.source.name)
+            == (series.set_name, series.source.name)
+        ]
+        heat = span.series.settings.get("temperature")
+        # Temperatures that are asked side by side all end within the same day.
+        last = (other for other in alike if alike[0].last - other.last < timedelta(days=1))
+        span = min(last, key=lambda s: s.series.settings.get("temperature") != heat, default=None)
+        if span:
+            yield span.series
+
+
+def _points(connection: Connection, series: Series, filters: Filters) -> list[Point]:
+    """From a published slice wherever one holds exactly the questions asked for."""
+    wanted = filters.facets()
+    slices = list(wanted.items()) or [(Facet.CATEGORY, ALL)]
+    if len(slices) > 1:
+        kinds = timelines.kinds_of(connection, series.set_id)
+        slices = [
+            (facet, name)
+            for facet, name in slices
+            if all(wanted.items() <= kind.items() for kind in kinds if kind[facet] == name)
+        ]
+    if slices:
+        return timelines.points_of(connection, series.id, *slices[0], filters.release)
+
+    questions = [
+        question
+        for question in catalogue.questions_of(connection, series.set_id)
+        if all(getattr(question, facet) == name for facet, name in wanted.items())
+    ]
+    tallied = timelines.tallied_runs(
+        connection, series.id, [question.id for question in questions], filters.release
+    )
+    return timelines.fold_points(
+        (row, _unpublished(class_counts(tally, questions), row.complete))
+        for row, tally in tallied
+        if tally
+    )
+
+
+def _unpublished(classes: Sequence[Counts], complete: bool) -> Measure:
+    """Figures for a mix of filters, by the method of the published ones."""
+    observed = [counts for counts in classes if counts.n]
+    lows = highs = None
+    if complete and observed:
+        bounds = [rate_interval([(c.of(outcome), c.n) for c in observed]) for outcome in OUTCOMES]
+        lows, highs = tuple(b.low for b in bounds), tuple(b.high for b in bounds)
+    total = Counts.total(classes)
+    return Measure(None, Figures(Facet.CATEGORY, "", total, len(observed), lows, highs))
+
+
+def _annotated(
+    notes: Sequence[Annotation], lineage: Sequence[Series], points: Sequence[Point], *, frozen: bool
+) -> Iterator[Event]:
+    shown = {None, *(series.id for series in lineage)}
+    for note in notes:
+        # Two releases can share a second, so the time of writing cannot tell their notes apart.
+        early = note.kind is Topic.OPERATOR or (points and note.at <= points[-1].observed_at)
+        if note.series_id in shown and (early or not frozen):
+            yield Event(note.at, note.kind.value, note.text, note.url)
+
+
+def _changed(
+    connection: Connection, model: Model, lineage: Sequence[Series], release: Release | None
+) -> Iterator[Event]:
+    shown = {series.id for series in lineage}
+    found = [
+        change
+        for change in change_history.find_changes(connection, model_id=model.id)
+        if change.series_id in shown and (release is None or change.release <= release.number)
+    ]
+    notes = changes.notes_of(connection, [change.id for change in found])
+    for change in found:
+        said = [n for n in notes[change.id] if not release or n.noted_at < release.published_at]
+        retracted = said and said[-1].state is ChangeState.RETRACTED
+        text = wording.change_summary(change.finding)
+        yield Event(
+            change.finding.first_after,
+            "retracted" if retracted else "change",
+            f"{text[0].upper()}{text[1:]}{'' if change.confirmed_by else ' (unconfirmed)'}.",
+            link("/changes", change.id),
+        )
+
+
+def timeline_by_series(connection: Connection, series_id: str, filters: Filters) -> Timeline:
+    return timeline_of(connection, catalogue.get_series(connection, series_id), filters)
