@@ -138,7 +138,7 @@ def _extended(path: Path, table: dict[str, Any]) -> str:
     if path.exists():
         if any(model.id == table["id"] for model in load_settings(path).config.models):
             raise InputError(f"{path}: '{table['id']}' is already tracked; choose another --id")
-        old = path.read_bytes().decode()
+        old = re.sub("\r(?!\n)", "\n", path.read_bytes().decode())
     mark = "\ufeff" if old.startswith("\ufeff") else ""
     document = tomlkit.parse(old.removeprefix(mark))
     if isinstance(listed := document.get("models"), Array):

@@ -108,11 +108,8 @@ def _load(folder: Path, precision: str) -> Any:
     if not any(folder.glob("*.safetensors")):
         raise FileNotFoundError(f"{folder} holds no .safetensors weights")
     dtype = getattr(mistralrs.ModelDType, precision.upper())
-    runner = mistralrs.Runner(
-        which=mistralrs.Which.Plain(model_id=str(folder), dtype=dtype),
-        token_source="none",
-        prefix_cache_n=0,
-    )
+    which: Any = mistralrs.Which.Plain(model_id=str(folder), dtype=dtype)
+    runner = mistralrs.Runner(which=which, token_source="none", prefix_cache_n=0)
     # The sampler starts from a fixed seed that cannot be set on a CPU, so the same questions in
     # the same order would get the same "samples" in every process. Spend some draws first.
     runner.send_completion_request(

@@ -68,8 +68,9 @@ def test_adding_keeps_every_byte_and_the_files_mode(old, add, path):
     assert model.extra_body == {"provider": pinned}
 
 
-def test_adding_to_an_inline_list(add, path):
-    write(path, "models = []  # none yet\n")
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+def test_adding_to_an_inline_list(ending, add, path):
+    write(path, f"models = []  # none yet{ending}")
     assert add("openrouter")[0] == 0
     assert "# none yet" in path.read_text()
     assert load_settings().model("acme-1").service == "openrouter"
