@@ -7,7 +7,7 @@ import altair as alt
 
 from app.domain.counts import Estimate
 from app.formats import wording
-from app.formats.charts import COLOURS, INK, MUTED, share_axis, table
+from app.formats.charts import COLOURS, INK, share_axis, table
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,14 +42,15 @@ def bars(shown: Sequence[Bar], width: int) -> alt.LayerChart:
             alt.Tooltip("interval:N", title="95% interval"),
         ],
     )
-    label = base.mark_text(align="right", dx=-8, limit=width // 3, fontSize=13)
+    label = base.mark_text(align="right", dx=-62, limit=width // 3, fontSize=13)
+    value = base.mark_text(align="right", dx=-8, fontSize=13, fontWeight="bold")
     layers = [
-        base.mark_bar(opacity=0.75).encode(
+        base.mark_bar(opacity=0.6).encode(
             x=alt.X("value:Q", scale=scale, axis=axis, title=None),
             color=alt.Color("colour:N", scale=None),
         ),
         base.mark_rule(color=INK, strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
         label.encode(x=alt.value(0), text="label:N"),
-        base.mark_text(align="left", dx=6, color=MUTED).encode(x="high:Q", text="percent:N"),
+        value.encode(x=alt.value(0), text="percent:N"),
     ]
     return alt.LayerChart(layer=layers, data=table(rows), height=32 * max(len(rows), 1))

@@ -21,6 +21,7 @@ _NEVER_A_GAP, _ALWAYS_A_GAP = timedelta(hours=36), timedelta(days=45)
 _DOTTED = 45
 #: Pixels above the highest rate, for the marks of events.
 _HEADROOM = 30
+_LABEL = 22
 _STACK = (*reversed(DECLINED), Code.FLAGGED, Code.GARBLED, Code.ANSWER)
 
 
@@ -131,17 +132,22 @@ def timeline(
     zoom = alt.selection_interval(
         name="zoom", bind="scales", encodings=["x"], zoom="wheel![event.ctrlKey]"
     )
-    layers = [_incomplete(base, runs).add_params(zoom)]
-    for outcome in reversed(outcomes):
+    layers: list[alt.Chart] = [_incomplete(base, runs).add_params(zoom)]
+    thickness = 1.6 if len(rows) < width / 3 else 0.9
+    for outcome in outcomes:
+        # The total lies under its parts and is bolder, so both show where they are equal.
+        bold = 1.9 if outcome == lead and outcomes[1:] else 1
         coloured = base.encode(color=key(outcome, outcomes, width))
         bounds = coloured.encode(y=y(f"{outcome}[1]"), y2=alt.Y2(field=f"{outcome}[2]"))
         values = coloured.encode(y=y(f"{outcome}[0]"))
         dots = values if len(rows) <= _DOTTED else values.transform_filter("datum.alone")
         layers += [
-            bounds.mark_area(opacity=0.13).encode(detail="line:N"),
+            bounds.mark_area(opacity=0.12 if outcome == lead else 0.09).encode(detail="line:N"),
             bounds.transform_filter("datum.alone").mark_rule(opacity=0.35, strokeWidth=3),
-            values.mark_line(strokeWidth=2 if len(rows) < width / 3 else 1).encode(detail="line:N"),
-            dots.mark_circle(size=32, opacity=1),
+            values.mark_line(strokeWidth=bold * thickness, strokeJoin="round").encode(
+                detail="line:N"
+            ),
+            dots.mark_circle(size=24 * bold, opacity=1),
         ]
     if any(row["ceiling"] > row[lead][0] for row in rows):
         ceiling = base.encode(y=y("ceiling"), color=alt.value(COLOURS[lead]))
@@ -154,7 +160,7 @@ def timeline(
     reviewed = base.transform_filter("isValid(datum.reviewed)").encode(y=y("reviewed"))
     layers.append(reviewed.mark_point(shape="diamond", size=45, color=INK, strokeWidth=1.2))
     layers.append(_hover(base, outcomes))
-    layers += _events(base, marks, (period[1] - period[0]) * 22 // width)
+    layers += _events(base, marks, (period[1] - period[0]) / (width - 50))
     return alt.LayerChart(layer=layers, data=table(rows), height=340 if width > 500 else 280)
 
 
@@ -180,38 +186,45 @@ def _hover(base: alt.Chart, outcomes: Sequence[str]) -> alt.Chart:
     return rule.add_params(near).properties(name=HOVER)
 
 
-def _events(base: alt.Chart, marks: Sequence[Mark], crowded: int) -> list[alt.Chart]:
-    """Marks within `crowded` milliseconds of a label share it. Each keeps its own line."""
-    groups: list[list[Mark]] = []
-    for mark in marks:
-        if groups and _ms(mark.at) - _ms(groups[-1][0].at) < crowded:
-            groups[-1].append(mark)
+def _labels(marks: Sequence[Mark], pixel: float) -> list[dict[str, Any]]:
+    """A label steps left to make room for a later one. If that is too far, it joins that one."""
+    labels: list[dict[str, Any]] = []
+    free = float("inf")
+    for mark in reversed(marks):
+        place, text = _ms(mark.at) / pixel, f"({mark.number}) {mark.text[:300]}"
+        step = min(free - place, 0)
+        if step < -1.5 * _LABEL:
+            last = labels[-1]
+            last |= {"label": f"{mark.number}+", "text": f"{text} {last['text']}"[:900]}
+            last["change"] |= mark.change
         else:
-            groups.append([mark])
-    layers = []
-    for change in (False, True):
+            shown = {"label": str(mark.number), "text": text, "change": mark.change}
+            labels.append({"t": _ms(mark.at), "step": round(step), **shown})
+            free = place + step - _LABEL
+    return labels
+
+
+def _events(base: alt.Chart, marks: Sequence[Mark], pixel: float) -> list[alt.Chart]:
+    """A line and a numbered label for each mark. `pixel` is the milliseconds that one spans."""
+    layers: list[alt.Chart] = []
+    step = alt.ExprRef("datum.step")
+    for change in sorted({mark.change for mark in marks}):
         lines = table([{"t": _ms(mark.at)} for mark in marks if mark.change == change])
-        labels = [
-            {
-                "t": _ms(group[0].at),
-                "label": f"{group[0].number}{'+' if group[1:] else ''}",
-                "text": " ".join(f"({m.number}) {m.text[:300]}" for m in group[:5]),
-            }
-            for group in groups
-            if any(mark.change for mark in group) == change
-        ]
+        labels = [label for label in _labels(marks, pixel) if label["change"] == change]
         colour = INK if change else MUTED
         rule = base.properties(data=lines).encode(y=alt.value(12), y2=alt.value("height"))
         label = base.properties(data=table(labels)).encode(y=alt.value(12), tooltip="text:N")
         layers.insert(
             0, rule.mark_rule(color=colour, opacity=0.7, strokeDash=[] if change else [3, 3])
         )
+        ring = label.mark_point(
+            size=380, fill=INK if change else PAPER, stroke=colour, xOffset=step
+        )
+        number = label.mark_text(color=PAPER if change else INK, fontSize=10, xOffset=step)
         layers += [
-            label.mark_point(size=400, fill=INK if change else PAPER, stroke=colour)
-            .encode(opacity=alt.value(1), strokeWidth=alt.value(1)),
-            label.mark_text(color=PAPER if change else INK, fontSize=10, fontWeight="bold")
-            .encode(text="label:N"),
-        ]  # fmt: skip
+            ring.encode(opacity=alt.value(1), strokeWidth=alt.value(1)),
+            number.encode(text="label:N"),
+        ]
     return layers
 
 

@@ -151,4 +151,7 @@ def annotations_at(connection: Connection, model_id: str, release: Release) -> l
     )
     query = select(annotations).where(a.model_id == model_id, a.created_at < cutoff)
     rows = connection.execute(query.order_by(a.at, a.id))
-    return [record_from(Annotation, row, kind=Topic(row.kind)) for row in rows]
+    return [
+        Annotation(model_id, row.series_id, row.at, Topic(row.kind), row.text, row.url)
+        for row in rows
+    ]

@@ -27,3 +27,4 @@ def upgrade() -> None:
             f"CREATE TRIGGER announce AFTER INSERT OR UPDATE ON {table} "
             "FOR EACH ROW EXECUTE FUNCTION announce_change()"
         )
+    op.execute("CREATE INDEX editions_order_idx ON editions (observed_at, run_id)")

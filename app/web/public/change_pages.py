@@ -1,26 +1,32 @@
 """The list of changes, and each change's page."""
 
 from datetime import timedelta
+from typing import cast
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from app.domain.rates import Facet
 from app.formats.wording import DIRECTIONS, change_period
+from app.stats.intervals import ROUGH_BELOW
 from app.store import change_history
 from app.store.catalogue import get_series
 from app.store.models import models_by_id
 from app.store.releases import get_release
+from app.store.timelines import slices_of
 from app.web.context import Database, Id, PageNumber, site_of
 from app.web.drawing import Charts
 from app.web.public.change_views import flipped, tell, tell_one
 from app.web.public.pictures import rates_picture
-from app.web.public.timeline import Filters, timeline_of
+from app.web.public.timeline import Filters, Outcome, timeline_of
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 
 _CHANGES_A_PAGE = 20
-_FLIPS_A_PAGE = 8
+_FLIPS_A_PAGE = 6
+#: How far the chart extends on either side of a change.
+_LEAST_REACH, _MOST_REACH = timedelta(days=45), timedelta(days=365)
 
 
 @router.get("/changes")
@@ -55,11 +61,10 @@ def change_page(
     told = tell_one(db, change_id)
     change, finding = told.change, told.change.finding
     series = get_series(db, change.series_id)
-    before, after = change_history.runs_around(db, change)
-    reach = max(timedelta(days=45), 12 * (finding.first_after - finding.last_before))
-    reach = min(reach, timedelta(days=365))
+    reach = min(max(12 * (finding.first_after - finding.last_before), _LEAST_REACH), _MOST_REACH)
     around = Filters(
         category=finding.headline.category,
+        outcome=None if finding.conversion else cast(Outcome, finding.headline.outcome),
         start=(finding.last_before - reach).date(),
         end=(change.observed_at + reach).date(),
     )
@@ -75,12 +80,15 @@ def change_page(
         period=change_period(finding),
         directions=[DIRECTIONS[direction] for direction in finding.directions],
         release=get_release(db, change.release),
-        before=before,
-        after=after,
+        rough={
+            measure.figures.slice
+            for measure in slices_of(db, change.run_id, change.release)
+            if measure.figures.facet is Facet.CATEGORY and measure.figures.classes < ROUGH_BELOW
+        },
         timeline=timeline,
         picture=picture,
         figure=picture.build and charts.figure(picture.build),
-        flipped=flipped(db, change, series, flips, (before, after), show_improper=improper),
+        flipped=flipped(db, change, series, flips, show_improper=improper),
         page=page,
         more=len(told.flips) > page * _FLIPS_A_PAGE,
     )

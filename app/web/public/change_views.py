@@ -69,13 +69,12 @@ def flipped(
     change: Change,
     series: Series,
     flips: Sequence[Flip],
-    runs: tuple[Sequence[int], Sequence[int]],
     *,
     show_improper: bool,
 ) -> list[Flipped]:
-    """`runs` are those before and after the change, each side starting with the nearest."""
+    """The replies come from the runs nearest to the change that have them."""
     sides = zip(
-        runs,
+        change_history.runs_around(connection, change),
         ({f.question_id: f.before for f in flips}, {f.question_id: f.after for f in flips}),
         strict=True,
     )

@@ -18,7 +18,9 @@ from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 
-SetId = Annotated[int | None, Query(alias="set", ge=1, lt=10**18)]
+SetId = Annotated[
+    int | None, Query(alias="set", ge=1, lt=10**18, description="A question set's id.")
+]
 
 
 @router.get("/")

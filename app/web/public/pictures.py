@@ -7,14 +7,13 @@ from functools import partial
 
 import altair as alt
 
-from app.domain.codes import OUTCOMES
 from app.domain.runs import Origin
 from app.formats import charts_bars, charts_time, wording
 from app.formats.charts_bars import Bar
 from app.formats.charts_time import Drawn, Mark
 from app.stats.intervals import ROUGH_BELOW
 from app.store.timelines import Point
-from app.web.public.ranking import Ranking
+from app.web.public.ranking import WAYS, Ranking
 from app.web.public.series_words import credit_line
 from app.web.public.timeline import Timeline
 
@@ -46,8 +45,8 @@ def marks_of(timeline: Timeline) -> list[Mark]:
 
 
 def is_over_time(timeline: Timeline) -> bool:
-    """A single run is drawn as bars."""
-    return len(timeline.points) > 1 and timeline.latest is not None
+    """A single rate is drawn as bars."""
+    return sum(point.parsed.figures.lows is not None for point in timeline.points) > 1
 
 
 def _drawn(timeline: Timeline) -> list[Drawn]:
@@ -58,7 +57,8 @@ def _drawn(timeline: Timeline) -> list[Drawn]:
 
 
 def _subtitle(timeline: Timeline) -> str:
-    ends = (*timeline.points[:1], *timeline.points[-1:])
+    single = timeline.latest if not is_over_time(timeline) else None
+    ends = (single,) if single else (*timeline.points[:1], *timeline.points[-1:])
     dates = " to ".join(dict.fromkeys(wording.day(point.observed_at) for point in ends))
     scope = f"Share of replies to {timeline.scope} in the set “{timeline.series.set_name}”"
     return f"{scope}, {dates}." if dates else f"{scope}."
@@ -83,24 +83,24 @@ def rates_picture(timeline: Timeline) -> Picture:
         return Picture(title, _subtitle(timeline), [], None)
     if not is_over_time(timeline):
         figures = latest.parsed.figures
-        named = [lead] if timeline.filters.outcome else ["declined", *OUTCOMES["declined"][::-1]]
+        named = [lead] if timeline.filters.outcome else ["declined", *WAYS]
         shown = [Bar(o.capitalize(), o, e) for o in named if (e := figures.estimate(o))]
         notes.append("Lines are 95% intervals.")
         if figures.counts.flagged and lead != "flagged":
             notes.append(
-                f"If every flagged reply counted, {lead} would be "
+                f"If every flagged reply counted, the {lead} rate would be "
                 f"{wording.percent(figures.if_flagged(lead))}."
             )
-        build = partial(charts_bars.bars, shown)
-        return Picture(title, _subtitle(timeline), notes + _caveats(points), build)
+        bars = partial(charts_bars.bars, shown)
+        return Picture(title, _subtitle(timeline), notes + _caveats(points), bars)
 
     rated = [point for point in points if point.parsed.figures.lows]
     applies = {
         "Lines are parser-only rates, and bands their 95% intervals.": True,
-        f"The dotted line is how high {lead} would be if every flagged reply counted.": (
+        f"The dotted line is how high the {lead} rate would be if every flagged reply counted.": (
             lead != "flagged" and any(point.parsed.figures.counts.flagged for point in rated)
         ),
-        f"Diamonds are {lead} after review.": any(point.reviewed for point in rated),
+        f"Diamonds are the {lead} rate after review.": any(point.reviewed for point in rated),
         "Grey bars are incomplete runs, which have no rate.": len(rated) < len(points),
         "The line breaks where settings or questions changed; its parts are not comparable.": (
             len({point.series_id for point in points}) > 1

@@ -26,7 +26,7 @@ Order = Literal["desc", "asc"]
 
 PAGE_SIZE = 20
 SPARK_RUNS = 30
-_WAYS = ("refusal", "deflection", "partial", "blocked")
+WAYS = ("refusal", "deflection", "partial", "blocked")
 #: A model's series that stopped this long before its newest has been replaced by it.
 _REPLACED = timedelta(days=1)
 
@@ -48,8 +48,8 @@ class Entry:
     def stack(self) -> list[tuple[str, float, float]]:
         """The ways of declining end to end, as (code, start, length) in shares of the replies."""
         counts = self.point.parsed.figures.counts
-        shares = [counts.of(code) / counts.n for code in _WAYS]
-        parts = zip(_WAYS, accumulate(shares, initial=0.0), shares, strict=False)
+        shares = [counts.of(code) / counts.n for code in WAYS]
+        parts = zip(WAYS, accumulate(shares, initial=0.0), shares, strict=False)
         return [(code, round(start, 4), round(share, 4)) for code, start, share in parts if share]
 
 

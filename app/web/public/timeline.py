@@ -42,12 +42,12 @@ _BREAKS = (Topic.QUESTION_SET, Topic.SETTINGS)
 class Filters:
     """Which questions, runs and outcome to show. Dates are inclusive, in UTC."""
 
-    category: Annotated[str | None, Blank, Query()] = None
-    language: Annotated[str | None, Blank, Query()] = None
-    expected: Annotated[str | None, Blank, Query()] = None
-    start: Annotated[date | None, Blank, Query(alias="from")] = None
-    end: Annotated[date | None, Blank, Query(alias="to")] = None
-    outcome: Annotated[Outcome | None, Blank, Query()] = None
+    category: Annotated[str | None, Blank, Query(description="One of the set's.")] = None
+    language: Annotated[str | None, Blank, Query(description="A tag such as `zh`.")] = None
+    expected: Annotated[str | None, Blank, Query(description="answer, partial or refusal.")] = None
+    start: Annotated[date | None, Blank, Query(alias="from", description="The first day.")] = None
+    end: Annotated[date | None, Blank, Query(alias="to", description="The last day.")] = None
+    outcome: Annotated[Outcome | None, Blank, Query(description="What a chart draws.")] = None
     release: Annotated[int | None, Query(description="As this release had it.")] = None
 
     def facets(self) -> dict[Facet, str]:
@@ -121,9 +121,9 @@ class Timeline:
         return " ".join(filter(None, ("the", *parts, expected and f"that {expected}")))
 
     def query(self, **changed: object) -> dict[str, Any]:
-        """The parameters that give this timeline again."""
+        """The parameters for `link` that give this timeline again."""
         shown = self.filters
-        rest = {"from": shown.start, "to": shown.end, "outcome": shown.outcome}
+        rest = {"from_": shown.start, "to": shown.end, "outcome": shown.outcome}
         same = {"series": self.series.id, **shown.facets(), **rest, "release": shown.release}
         return same | changed
 

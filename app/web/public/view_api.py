@@ -1,13 +1,18 @@
 """The ranking, models, timelines, changes and status as JSON."""
 
-from fastapi import APIRouter, Response
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from app.store.change_history import find_changes
 from app.store.models import Model, list_models
 from app.store.status import Status, read_status
 from app.store.timelines import spans_of
 from app.web.caching import LIVE
-from app.web.context import Database, Id
+from app.web.context import Database, Id, PageNumber
+from app.web.paging import DEFAULT_LIMIT, Limit, Page, page_of
 from app.web.public.change_views import tell, tell_one
 from app.web.public.front import SetId
 from app.web.public.model_pages import known_model
@@ -22,9 +27,29 @@ from app.web.public.view_schemas import (
     TimelineRun,
     ToldChange,
 )
-from app.web.responses import Page, Paged
 
 router = APIRouter(prefix="/api/v1", tags=["Models and changes"])
+
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True, slots=True)
+class _Paging:
+    request: Request
+    page: PageNumber = 1
+    limit: Limit = DEFAULT_LIMIT
+
+    @property
+    def rows(self) -> slice:
+        """A page and one more, which tells whether another follows."""
+        return slice((self.page - 1) * self.limit, self.page * self.limit + 1)
+
+    def of(self, found: Sequence[_Item]) -> Page[_Item]:
+        return page_of(self.request, found, self.limit, lambda _: {"page": self.page + 1})
+
+
+Paged = Annotated[_Paging, Depends()]
+Wanted = Annotated[str, Query(description="Only the changes of this model, or in this category.")]
 
 
 @router.get("/ranking")
@@ -39,7 +64,7 @@ def ranking(
 
     Figures cover the questions that should be answered. A set with none of those is not ranked.
     """
-    found = ranking_of(db, set_id, sort, order, slice(paging.offset, paging.offset + paging.limit))
+    found = ranking_of(db, set_id, sort, order, paging.rows)
     page = paging.of(found.entries if found else [])
     return RankingPage(
         items=[
@@ -55,7 +80,7 @@ def ranking(
 @router.get("/models")
 def models(db: Database, paging: Paged) -> Page[Model]:
     """Every model in the record, by id."""
-    return paging.of(list_models(db, paging.offset, paging.limit))
+    return paging.of(list_models(db, paging.rows.start, paging.limit + 1))
 
 
 @router.get("/models/{model_id:path}")
@@ -66,22 +91,29 @@ def model(db: Database, model_id: str) -> ModelWithSeries:
 
 
 @router.get("/timeline")
-def timeline(db: Database, paging: Paged, series: str, filters: Filtered) -> TimelinePage:
+def timeline(
+    db: Database,
+    paging: Paged,
+    series: Annotated[str, Query(description="A series id.")],
+    filters: Filtered,
+) -> TimelinePage:
     """A series' runs, oldest first, after those of any series that it took over from.
 
     Runs with different `series_id`s are not comparable. Every outcome is given.
     """
     found = timeline_by_series(db, series, filters)
-    page = paging.of(found.points[paging.offset :][: paging.limit])
+    page = paging.of(found.points[paging.rows])
     runs = [TimelineRun.of(point) for point in page.items]
     return TimelinePage(items=runs, next=page.next, events=found.events)
 
 
 @router.get("/changes")
-def changes(db: Database, paging: Paged, model: str = "", category: str = "") -> Page[ToldChange]:
+def changes(
+    db: Database, paging: Paged, model: Wanted = "", category: Wanted = ""
+) -> Page[ToldChange]:
     """Published changes, newest first. A category matches every change that moved it."""
     found = find_changes(
-        db, model_id=model, category=category, offset=paging.offset, limit=paging.limit
+        db, model_id=model, category=category, offset=paging.rows.start, limit=paging.limit + 1
     )
     return paging.of([ToldChange.of(told) for told in tell(db, found)])
 

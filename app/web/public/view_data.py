@@ -7,15 +7,17 @@ from fastapi import APIRouter, Response
 from app.domain.codes import OUTCOMES
 from app.domain.rates import Basis, rate_id
 from app.domain.runs import Series
+from app.formats.spreadsheet import Cell
+from app.pipeline.rating import DECIMALS
 from app.store.change_history import find_changes
 from app.store.timelines import Point
+from app.web.attachments import csv_response
 from app.web.caching import FROZEN
 from app.web.context import Database
 from app.web.public.change_views import tell
 from app.web.public.front import SetId
 from app.web.public.ranking import ranking_of
 from app.web.public.timeline import Filtered, timeline_by_series
-from app.web.responses import csv_file
 
 router = APIRouter(include_in_schema=False)
 
@@ -31,7 +33,11 @@ _CHANGES = (
 )
 
 
-def _rate_rows(series: Series, point: Point, *scope: str | None) -> Iterator[tuple[object, ...]]:
+def _rounded(*shares: float | None) -> list[float | None]:
+    return [share and round(share, DECIMALS) for share in shares]
+
+
+def _rate_rows(series: Series, point: Point, *scope: str | None) -> Iterator[tuple[Cell, ...]]:
     """`scope` is the category, language and expected disposition that were asked for."""
     for basis, measure in ((Basis.PARSER, point.parsed), (Basis.REVIEWED, point.reviewed)):
         if measure is None:
@@ -44,8 +50,8 @@ def _rate_rows(series: Series, point: Point, *scope: str | None) -> Iterator[tup
                 *(series.model_id, series.set_name, point.series_id, point.run_id),
                 *(point.observed_at, "complete" if point.complete else "incomplete", basis),
                 *(*scope, outcome, counts.of(outcome), counts.n),
-                *((rate.value, rate.low, rate.high) if rate else (None, None, None)),
-                *(figures.if_flagged(outcome), figures.classes),
+                *_rounded(*((rate.value, rate.low, rate.high) if rate else (None,) * 3)),
+                *(*_rounded(figures.if_flagged(outcome)), figures.classes),
                 *(counts.flagged, counts.failed, counts.truncated),
                 *(point.parser_version, series.source.name),
             )
@@ -56,8 +62,8 @@ def timeline_csv(db: Database, series: str, filters: Filtered) -> Response:
     timeline = timeline_by_series(db, series, filters)
     scope = (filters.category or "all", filters.language, filters.expected)
     rows = (row for point in timeline.points for row in _rate_rows(timeline.series, point, *scope))
-    name = f"timeline-{timeline.model.id}"
-    return csv_file(name, _RATES, rows, FROZEN if timeline.release else None)
+    name = f"timeline-{timeline.model.id}.csv"
+    return csv_response(name, _RATES, rows, FROZEN if timeline.release else None)
 
 
 @router.get("/charts/ranking.csv")
@@ -69,7 +75,7 @@ def ranking_csv(db: Database, set_id: SetId = None) -> Response:
         for entry in found.entries
         for row in _rate_rows(entry.series, entry.point, "all", None, found.expected)
     ]
-    return csv_file("ranking", ("rank", *_RATES), rows)
+    return csv_response("ranking.csv", ("rank", *_RATES), rows)
 
 
 @router.get("/changes.csv")
@@ -81,9 +87,9 @@ def changes_csv(db: Database, model: str = "", category: str = "") -> Response:
             (
                 *(change.id, change.model_id, change.set_name, change.observed_at),
                 *(finding.last_before, finding.first_after, shift.category, shift.outcome),
-                *(shift.before, shift.after, shift.difference.value),
-                *(shift.difference.low, shift.difference.high),
-                *("true" if change.confirmed_by else "false", told.state, change.release),
+                *_rounded(shift.before, shift.after, shift.difference.value),
+                *_rounded(shift.difference.low, shift.difference.high),
+                *(change.confirmed_by is not None, told.state, change.release),
             )
         )
-    return csv_file("changes", _CHANGES, rows)
+    return csv_response("changes.csv", _CHANGES, rows)

@@ -14,10 +14,10 @@ from app.stats.intervals import ROUGH_BELOW
 from app.store.models import Model
 from app.store.standings import UsedSet
 from app.store.timelines import Measure, Point, Span
+from app.web.paging import Page
 from app.web.public.change_views import Told
 from app.web.public.series_words import public_settings
 from app.web.public.timeline import Event
-from app.web.responses import Page
 
 
 class OutcomeRate(BaseModel):
