@@ -1,13 +1,15 @@
 """One run now of each chosen series, followed to its end."""
 
-import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from sqlalchemy import Engine
 
 from app.domain.errors import InputError
-from app.pipeline.advancing import abandon, advance, is_too_old, publish_finished
+from app.domain.runs import Run
+from app.pipeline.advancing import abandon, advance, is_over, publish_finished, runs_to_advance
+from app.pipeline.runs import Probe
 from app.pipeline.scheduling import Probes, start_run
 from app.store import probing, releases
 from app.store.status import Status, read_status
@@ -16,63 +18,78 @@ from jobs.outages import Outages
 from jobs.worker import Worker
 
 _POLL_SECONDS = 0.2
+_SHOW_SECONDS = 0.5
 
 
 @dataclass
 class Followed:
     """How one series fared."""
 
+    series_id: str
+    probe: Probe
     run_id: int | None = None
     resumed: bool = False
     #: Why its model could not be set up here.
     failure: InputError | None = None
-    over: bool = False
+    ended: bool = False
 
-
-def probe_now(
-    engine: Engine, probes: Probes, show: Callable[[Status], None]
-) -> dict[str, Followed]:
-    """Ask, confirm and publish, with the help of any workers that are running. By series."""
-    followed = {series_id: Followed() for series_id in probes}
-    worker, outages = Worker(engine, only=set(probes)), Outages("probe")
-
-    def step(series_id: str, state: Followed) -> None:
-        with engine.connect() as connection:
-            unfinished = probing.unfinished(connection, series_id)
-            now = releases.database_time(connection)
-            first = unfinished[0] if unfinished else None
-            resumable = first and not (first.stop_reason or is_too_old(connection, first, now))
-        if state.run_id is None and first and resumable:
-            state.run_id, state.resumed = first.id, True
-        elif state.run_id is None and not first:
-            # An earlier run that a crash left unpublished is this one's baseline.
-            publish_finished(engine)
-            with engine.begin() as connection:
-                run = start_run(connection, series_id, probes[series_id])
-            state.run_id = run.id if run else None
-        elif state.run_id and not (first and first.id == state.run_id):
-            state.over = True
-        elif failure := worker.failures.get(series_id):
-            if state.run_id and not state.resumed:
+    def step(self, engine: Engine, current: Run | None, failure: InputError | None) -> None:
+        """`current` is the series' open run, if it has one."""
+        if self.run_id and not (current and current.id == self.run_id):
+            self.ended = True
+        elif failure:
+            if self.run_id and not self.resumed:
                 with engine.begin() as connection:
-                    abandon(connection, state.run_id)
-            state.failure, state.over = failure, True
-        for run in unfinished:
-            advance(engine, run.id)
+                    abandon(connection, self.run_id)
+            self.failure, self.ended = failure, True
+        elif self.run_id is None:
+            self._begin(engine, current)
 
-    def follow(stop: threading.Event) -> None:
-        while not stop.is_set():
-            with outages.tolerated():
-                for series_id, state in followed.items():
-                    if not state.over:
-                        step(series_id, state)
-                with engine.connect() as connection:
-                    show(read_status(connection))
-                if all(state.over for state in followed.values()):
-                    publish_finished(engine)
-                    return
-            stop.wait(_POLL_SECONDS)
+    def _begin(self, engine: Engine, current: Run | None) -> None:
+        """A run too old to resume must close first, so this may take several calls."""
+        if current:
+            with engine.connect() as connection:
+                if not is_over(connection, current, releases.database_time(connection)):
+                    self.run_id, self.resumed = current.id, True
+            return
+        # An earlier run that a crash left unpublished is this one's baseline.
+        publish_finished(engine)
+        with engine.begin() as connection:
+            run = start_run(connection, self.series_id, self.probe)
+        self.run_id = run.id if run else None
 
+
+def probe_now(engine: Engine, probes: Probes, show: Callable[[Status], None]) -> list[Followed]:
+    """Ask, confirm and publish, with the help of any workers that are running."""
+    followed = [Followed(*pair) for pair in probes.items()]
+    worker, outages, shown = Worker(engine, only=set(probes)), Outages("probe"), 0.0
+    # Before the worker starts, which could otherwise finish an interrupted run unobserved.
+    _step_all(engine, followed, worker)
     with crew([worker.run]) as stop:
-        follow(stop)
+        while not stop.wait(_POLL_SECONDS):
+            with outages.tolerated():
+                if time.monotonic() - shown >= _SHOW_SECONDS:
+                    with engine.connect() as connection:
+                        show(read_status(connection))
+                    shown = time.monotonic()
+                with engine.connect() as connection:
+                    ready = runs_to_advance(connection)
+                for run in ready:
+                    if run.series_id in probes:
+                        advance(engine, run.id)
+                _step_all(engine, followed, worker)
+                if all(series.ended for series in followed):
+                    publish_finished(engine)
+                    break
     return followed
+
+
+def _step_all(engine: Engine, followed: list[Followed], worker: Worker) -> None:
+    with engine.connect() as connection:
+        # Reversed, so that a run is kept and not the confirmation that follows it.
+        current = {run.series_id: run for run in reversed(probing.unfinished(connection))}
+    for series in followed:
+        if not series.ended:
+            series.step(
+                engine, current.get(series.series_id), worker.failures.get(series.series_id)
+            )

@@ -8,8 +8,7 @@ from functools import partial
 
 from sqlalchemy import Engine
 
-from app.pipeline.advancing import advance, publish_finished
-from app.store import probing
+from app.pipeline.advancing import advance, publish_finished, runs_to_advance
 from jobs.outages import Outages
 
 _SWEEP_SECONDS = 0.5
@@ -39,7 +38,7 @@ def sweep_until(engine: Engine, stop: threading.Event) -> None:
     while not stop.wait(_SWEEP_SECONDS):
         with outages.tolerated():
             with engine.connect() as connection:
-                unfinished = probing.unfinished(connection)
-            for run in unfinished:
+                ready = runs_to_advance(connection)
+            for run in ready:
                 attempt(f"advance run {run.id}", partial(advance, engine, run.id))
             attempt("publish", publish)

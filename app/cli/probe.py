@@ -13,7 +13,6 @@ from app.pipeline.advancing import TOO_OLD
 from app.pipeline.budget import Cap
 from app.pipeline.coding import PARSER
 from app.pipeline.publishing import require_current
-from app.pipeline.runs import Probe
 from app.pipeline.scheduling import adopt
 from app.pipeline.tracking import checked_probes, register_all
 from app.pipeline.webhook import deliver_due
@@ -60,16 +59,17 @@ def _probe(model_id: str | None) -> int:
         with Bars({model.id for model in models}) as bars:
             followed = probe_now(engine, chosen, bars.show)
         with engine.connect() as connection:
-            status = max(_report(connection, chosen[key], followed[key]) for key in chosen)
+            status = max(_report(connection, series) for series in followed)
         deliver_due(engine, settings)
     return status
 
 
-def _report(connection: Connection, asked: Probe, followed: Followed) -> int:
+def _report(connection: Connection, followed: Followed) -> int:
     """Print one series' result, and give the exit status that it calls for."""
     if followed.failure or followed.run_id is None:
         print(f"error: {followed.failure}", file=sys.stderr)
         return 2
+    asked = followed.probe
     label = printable(f"{asked.target.config.id} on {asked.question_set.name}")
     if len(asked.target.config.temperature) > 1:
         label += f" at temperature {asked.target.temperature:g}"

@@ -19,7 +19,7 @@ from app.settings import home_folder, load_settings
 from app.store.database import open_database
 from app.store.status import read_status
 from app.web.site import create_site
-from jobs.crew import crew, until_interrupted
+from jobs.crew import Part, crew, until_interrupted
 from jobs.home import bundle_marker, furnish, occupy
 from jobs.outages import RETRY_SECONDS, Outages
 from jobs.scheduler import schedule_until
@@ -30,6 +30,7 @@ from jobs.worker import Worker
 command = typer.Typer(add_completion=False)
 
 _REDRAW_SECONDS = 1.0
+_log = logging.getLogger(__name__)
 
 
 @command.command()
@@ -46,13 +47,13 @@ def up(
         # After the bars, which take over standard error so that lines appear above them.
         configure_logging()
         if furnish(home, bundled=bundled_record):
-            logging.getLogger(__name__).info("Wrote a first configuration in %s", home)
+            _log.info("Wrote a first configuration in %s", home)
         settings = load_settings()
         configured = checked_probes(settings)
         with open_database() as engine:
             probes = register_all(engine, configured)
             adopt(engine, probes, scheduler=True)
-            parts = [
+            parts: list[Part] = [
                 partial(serve_until, create_site(engine, settings), listener),
                 partial(schedule_until, engine, settings, probes),
                 Worker(engine).run,
@@ -64,15 +65,19 @@ def up(
 
 def _begin(engine: Engine, probes: Probes, stop: threading.Event) -> None:
     """The first runs are asked while the bundled record loads, and concluded once it is there."""
-    marker, outages = bundle_marker(home_folder()), Outages("first run")
+    outages = Outages("first run")
     while not stop.is_set():
         with outages.tolerated():
             start_first_runs(engine, probes)
-            if marker.exists():
-                load_bundled(engine)
-                marker.unlink()
             break
         stop.wait(RETRY_SECONDS)
+    if (marker := bundle_marker(home_folder())).exists():
+        try:
+            load_bundled(engine)
+            marker.unlink(missing_ok=True)
+        except Exception:
+            if not stop.is_set():
+                _log.exception("The bundled record was not loaded; the next start tries again")
     sweep_until(engine, stop)
 
 

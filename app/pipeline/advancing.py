@@ -17,6 +17,7 @@ from app.store import catalogue, probing, queue, releases, replies, runs
 #: Replies further apart than this are not one observation.
 MAX_AGE = timedelta(hours=24)
 TOO_OLD = "it was not finished within 24 hours"
+_GATHER = timedelta(hours=1)
 _BATCH = 1000
 
 
@@ -29,8 +30,13 @@ def job_size(target: Target) -> int:
     return min(max(target.config.concurrency, 4), 64)
 
 
-def is_too_old(connection: Connection, run: Run, now: datetime) -> bool:
-    """A run ages from when its asking began. A confirmation also ages with the run it checks."""
+def is_over(connection: Connection, run: Run, now: datetime) -> bool:
+    """Whether a run has stopped, or is too old to ask any further.
+
+    It ages from when its asking began. A confirmation also ages with the run that it checks.
+    """
+    if run.stop_reason:
+        return True
     if run.confirms and now - runs.get_run(connection, run.confirms).observed_at > 2 * MAX_AGE:
         return True
     return now - run.observed_at > MAX_AGE and probing.is_begun(connection, run.id)
@@ -42,7 +48,7 @@ def supply(connection: Connection, run_id: int) -> bool:
     if run.state is not RunState.ASKING:
         return False
     reason = run.stop_reason
-    if not reason and is_too_old(connection, run, releases.database_time(connection)):
+    if not reason and is_over(connection, run, releases.database_time(connection)):
         reason = TOO_OLD
     if reason:
         queue.clear(connection, run.id)
@@ -94,6 +100,18 @@ def abandon(connection: Connection, run_id: int) -> None:
         runs.finish_run(connection, run.id, RunState.DONE, due=False)
 
 
+def runs_to_advance(connection: Connection) -> list[Run]:
+    """The open runs that are not simply in the workers' hands."""
+    asking = [run for run in probing.unfinished(connection) if run.state is RunState.ASKING]
+    if not asking:
+        return []
+    now, queued = (
+        releases.database_time(connection),
+        queue.runs_with_jobs(connection, waiting=False),
+    )
+    return [run for run in asking if run.id not in queued or is_over(connection, run, now)]
+
+
 def advance(engine: Engine, run_id: int) -> None:
     """Supply a run, conclude it if it is whole, and go on to any confirmation."""
     with engine.begin() as connection:
@@ -103,7 +121,10 @@ def advance(engine: Engine, run_id: int) -> None:
 
 
 def publish_finished(engine: Engine) -> Published | None:
-    """Publish if a run has finished. Reviews and imports alone do not start a release here."""
+    """Publish at once if a run has finished. Anything else, such as reviews, is gathered up."""
     with engine.connect() as connection:
-        waiting = probing.awaits_release(connection)
-    return publish(engine) if waiting else None
+        due = probing.awaits_release(connection)
+        if not due and runs.due_runs(connection):
+            latest = releases.get_release(connection)
+            due = not latest or releases.database_time(connection) - latest.published_at > _GATHER
+    return publish(engine) if due else None

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Engine
 
 from app.domain.replies import Reply
 from app.domain.runs import Run, RunState
-from app.pipeline.advancing import is_too_old
+from app.pipeline.advancing import is_over
 from app.store import heartbeats, limits, probing, queue, releases, replies, runs, spending
 from app.store.status import Notice, Role
 
@@ -135,8 +135,7 @@ class Exchange:
         askable = [
             run
             for run in probing.unfinished(connection)
-            if run.state is RunState.ASKING
-            and not (run.stop_reason or is_too_old(connection, run, now))
+            if run.state is RunState.ASKING and not is_over(connection, run, now)
         ]
         for run in askable:
             if count := wishes.jobs.get(run.id):
@@ -144,7 +143,7 @@ class Exchange:
                 queue.take(connection, process, run.id, count)
         held = queue.held_by(connection, process) if askable or wishes.known_jobs else []
         new_jobs = [_unstored(connection, job) for job in held if job.id not in wishes.known_jobs]
-        waiting = queue.runs_waiting(connection) if askable else set()
+        waiting = queue.runs_with_jobs(connection, waiting=True) if askable else set()
         if self._seated - set(wishes.seats):
             limits.give_up_seats(connection, process, keep=list(wishes.seats))
         self._seated |= set(wishes.seats)

@@ -35,7 +35,7 @@ def last_begun(connection: Connection, series_id: str) -> int | None:
     """The id of the series' latest run that stored anything, confirmations aside."""
     query = select(runs.c.id).where(runs.c.series_id == series_id, runs.c.confirms.is_(None))
     latest = query.where(_PROBED, has_replies()).order_by(runs.c.observed_at.desc())
-    return connection.scalar(latest.limit(1))
+    return connection.execute(latest.limit(1)).scalar_one_or_none()
 
 
 def has_answered(connection: Connection, series_id: str) -> bool:

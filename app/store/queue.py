@@ -112,10 +112,10 @@ def has_jobs(connection: Connection, run_id: int) -> bool:
     return bool(connection.scalar(select(found)))
 
 
-def runs_waiting(connection: Connection) -> set[int]:
-    """The runs that have a job for the taking."""
-    query = select(jobs.c.entrypoint).where(_QUEUED).distinct()
-    return {_run_id(entrypoint) for entrypoint in connection.scalars(query)}
+def runs_with_jobs(connection: Connection, *, waiting: bool) -> set[int]:
+    """With `waiting`, only the runs that have a job for the taking."""
+    query = select(jobs.c.entrypoint).distinct()
+    return set(map(_run_id, connection.scalars(query.where(_QUEUED) if waiting else query)))
 
 
 def clear(connection: Connection, run_id: int) -> None:
