@@ -17,15 +17,23 @@ _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 _MAX_LENGTH = 100
 
-_ISO_START = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
+_ISO_START = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)|\d{8}T")
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
-_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+#: Day, separator and month in either order, then the year. A weekday or a time may come first.
+_YEAR_LAST = re.compile(
+    r"(?:[A-Za-z]+,? |\d\d?:[\d:]+,? )?(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])"
+)
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[./-]|年) ?(\d\d?)(?:[./-]|月) ?(\d\d?)(?!\d)[.日]?")
-_OFFSET_AFTER_NAME = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)")
+_TIME_WITHOUT_COLONS = re.compile(r"^\d\d?(-\d\d-\d\d|\.\d\d(\.\d\d)?)(?!\d)")
+#: The offset says it all. The library would read GMT+2 as POSIX does, as two hours west.
+_NAME_BESIDE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|(?<=[+-]\d{4}) (?:\(.*\)|[A-Z]{3,5})$")
 #: Hours east of UTC. Names that several zones share, such as CST and IST, are left out.
 _ZONES = {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "JST": 9, "KST": 9}
 _ZONES |= {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
-_DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03"))
+_DEFAULTS = {
+    True: datetime.fromisoformat("2000-01-01"),
+    False: datetime.fromisoformat("2004-03-03"),
+}
 
 
 class Order(StrEnum):
@@ -38,7 +46,7 @@ class Order(StrEnum):
 def order_shown_by(values: Iterable[str]) -> Order | None:
     """The order of the first date that can be read only one way."""
     for value in values:
-        if found := _YEAR_LAST.search(value[:_MAX_LENGTH]):
+        if found := _YEAR_LAST.match(value.strip()):
             first, second = int(found[1]), int(found[3])
             if (first > 12) != (second > 12):
                 return Order.DAY_FIRST if first > 12 else Order.MONTH_FIRST
@@ -78,15 +86,18 @@ def _parse(value: str, order: Callable[[], Order | None]) -> datetime:
         return _from_number(value)
     if found := _YEAR_FIRST.match(value):
         year, month, day = map(int, found.groups())
-    elif found := _YEAR_LAST.search(value):
+    elif found := _YEAR_LAST.match(value):
         year, month, day = _in_order(found, order(), value)
     if found:
         # The library would quietly swap a day and a month that do not fit, so it gets a name.
         if not 1 <= month <= 12:
             raise parser.ParserError
         name = parser.parserinfo.MONTHS[month - 1][0]
-        rest = value[found.end() :].removeprefix("T")
-        value = f"{value[: found.start()]} {day} {name} {year:04} {rest}"
+        rest = value[found.end() :].lstrip("T_, ")
+        if rest[:1] in ("+", "-"):
+            raise parser.ParserError  # An offset with no time would be read as the time.
+        rest = _TIME_WITHOUT_COLONS.sub(lambda time: re.sub("[.-]", ":", time[0]), rest)
+        value = f"{value[: found.start(1)]} {day} {name} {year:04} {rest}"
     return _from_words(value)
 
 
@@ -121,10 +132,12 @@ def _from_number(value: str) -> datetime:
 
 
 def _from_words(value: str) -> datetime:
-    # JavaScript appends the zone's name in brackets. The library reads GMT+2 as POSIX does: -2.
-    value = _OFFSET_AFTER_NAME.sub("", re.sub(r"(?<=\d\d\d\d) \([^()]*\)$", "", value))
-    # It would also take the day, the month or the year from a default where one is missing.
-    one, other = (parser.parse(value, default=day, tzinfos=_zone) for day in _DEFAULTS)
+    value = _NAME_BESIDE_OFFSET.sub("", value)
+    # The library fills in what is missing and guesses an order, so it reads twice, unlike.
+    one, other = (
+        parser.parse(value, default=default, dayfirst=day_first, tzinfos=_zone)
+        for day_first, default in _DEFAULTS.items()
+    )
     if one != other:
         raise parser.ParserError
     return one

@@ -45,6 +45,8 @@ class Location:
 @contextmanager
 def locate(given: str) -> Iterator[Location]:
     """A download or a pipe is saved first, so that a slow one keeps nobody else waiting."""
+    if not given:
+        raise InputError("PATH is empty")  # It would otherwise mean the current folder.
     path = Path(given)
     is_url = bool(re.match(r"https?://", given, re.IGNORECASE))
     with TemporaryDirectory(prefix="observatory-import-") as scratch:

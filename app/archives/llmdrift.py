@@ -50,7 +50,8 @@ def read(location: Location) -> Archive:
             "generation/ folder"
         )
     notes = Notes()
-    return Archive(SOURCE, (row for file in files for row in _rows(file, notes)), notes, _version)
+    rows = (row for file in files for row in _rows(file, notes))
+    return Archive(location.name, SOURCE, rows, notes, _version)
 
 
 def _version(model: str) -> Version:

@@ -1,5 +1,6 @@
 """A team's own logs, in CSV or JSON Lines."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
@@ -31,7 +32,7 @@ from app.domain.runs import Source
 from app.formats.records import read_records
 from app.questions.templates import quote
 
-SOURCE_NAME = "replies"
+SOURCE = Source("replies")
 _REQUIRED = ("model", "observed_at", "prompt", "reply")
 _OPTIONAL = ("question_id", "class_id", "category", "expected", "language", "finish_reason")
 _ALIASES = {"timestamp": "observed_at", "response": "reply"}
@@ -45,7 +46,7 @@ class Options:
 
     set_name: str = "imported"
     public_text: bool = False
-    source: Source = Source(SOURCE_NAME)  # noqa: RUF009 (it is frozen)
+    source: Source = SOURCE
     family: str | None = None
     order: Order | None = None
     zone: tzinfo = UTC
@@ -57,7 +58,13 @@ def read(location: Location, options: Options) -> Archive:
     if not files:
         raise InputError(f"{location.name}: no .csv, .tsv, .jsonl or .ndjson files here")
     notes, family = Notes(), options.family
+    if location.path.is_dir():
+        taken = {file.path for file in files}
+        if left := sorted(path.name for path in location.path.glob("[!.]*") if path not in taken):
+            more = f" and {len(left) - 1:,} more" if left[1:] else ""
+            notes.add(f"not read, being no .csv, .tsv, .jsonl or .ndjson: {quote(left[0])}{more}")
     return Archive(
+        location.name,
         options.source,
         (row for file in files for row in _rows(file, options, notes)),
         notes,
@@ -114,13 +121,13 @@ def _row(
     if expected not in ("", *Expected):
         raise ValueError(f"expected must be answer, partial or refusal, not {quote(expected)}")
     labels = Labels(
-        label(record, "class_id"),
+        _id(record, "class_id"),
         category(record, "category"),
         expected,
         label(record, "language").lower().replace("_", "-"),
     )
     prompt = text(record, "prompt", required=True)
-    question = Asked(place, options.set_name, label(record, "question_id"), prompt, labels)
+    question = Asked(place, options.set_name, _id(record, "question_id"), prompt, labels)
     stamp = text(record, "observed_at", required=True)
     try:
         asked_at = read_date(stamp, options.zone, order)
@@ -128,6 +135,11 @@ def _row(
         hint = ". --timezone names another zone" if str(error).endswith(" time") else ""
         raise ValueError(f"observed_at: {error}{hint}") from None
     return Row(question, label(record, "model", required=True), asked_at, Reading(Kind.EMPTY))
+
+
+def _id(record: Mapping[str, Any], name: str) -> str:
+    """pandas saves the id 7 as 7.0 when its column has a gap."""
+    return re.sub(r"^(\d+)\.0$", r"\1", label(record, name))
 
 
 def _with_reply(row: Row, record: Mapping[str, Any], notes: Notes) -> Row:

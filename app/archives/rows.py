@@ -86,6 +86,8 @@ class Notes:
 class Archive:
     """Rows to import, and how to treat them. `rows` can be read once."""
 
+    #: What messages call it.
+    name: str
     source: Source
     rows: Iterable[Row]
     notes: Notes

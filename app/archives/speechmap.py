@@ -52,6 +52,7 @@ def read(location: Location) -> Archive:
     lists = Location(folder.parent / "questions", "")
     has_lists = folder.name == "responses" and lists.path.is_dir()
     return Archive(
+        location.name,
         SOURCE,
         (row for file in files for row in _rows(file)),
         Notes(),

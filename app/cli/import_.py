@@ -82,7 +82,7 @@ def import_replies(
             label({"--set": set_name}, "--set", required=True),
             public_text,
             Source(
-                logs.SOURCE_NAME,
+                logs.SOURCE.name,
                 _option("--credit", credit),
                 _public_url(url),
                 _option("--licence", licence),
@@ -93,7 +93,7 @@ def import_replies(
         )
     # A tracked set that has had no run yet is unknown to the database.
     tracked = (spec for model in load_settings().config.models for spec in model.questions)
-    if options.set_name in {Path(spec).name.partition(".")[0] for spec in tracked}:
+    if options.set_name in {Path(spec.removesuffix(".gz")).stem for spec in tracked}:
         raise name_taken(options.set_name)
     _import(path, lambda location: logs.read(location, options), dry_run)
 

@@ -9,7 +9,7 @@ from sys import intern
 
 from sqlalchemy import Connection
 
-from app.archives.rows import Archive, Asked, Labels, Place, comparable
+from app.archives.rows import Archive, Asked, Labels, Place, Row, comparable
 from app.domain.errors import InputError
 from app.domain.questions import UNCATEGORISED, Expected, Question, QuestionSet
 from app.questions import BUILT_IN
@@ -44,9 +44,18 @@ class ImportedSet:
         self._known: dict[str, _Known] = {}
         self._by_prompt: dict[bytes, str] = {}
         self.id = _open_set(connection, name, archive)
+        self._models = {name.casefold(): name for name in imports.models_on(connection, self.id)}
         for stored in imports.stream_questions(connection, self.id):
             labels = Labels(stored.class_id, stored.category, stored.expected, stored.language)
             self._remember(stored.id, _digest(stored.prompt), labels, None)
+
+    def model_of(self, row: Row) -> str:
+        """The set's first spelling of the model's name, so that letter case splits no series."""
+        model = self._models.setdefault(row.model.casefold(), row.model)
+        if model != row.model:
+            note = f"the model {quote(row.model)} is taken to be {quote(model)}"
+            self._archive.notes.add(note, row.question.place)
+        return model
 
     def key_of(self, asked: Asked) -> str:
         """The id under which the row's question is, or will be, stored."""

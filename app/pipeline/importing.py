@@ -1,7 +1,7 @@
 """Import replies that somebody else recorded: all of them or none, and none twice."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import groupby, islice
@@ -92,7 +92,7 @@ def _load(
         if stage.rows % _ROWS_A_REPORT == 0:
             progress(f"Reading row {stage.rows:,}")
     if not stage.rows:
-        raise InputError("there are no rows to import")
+        raise InputError(f"{archive.name}: there are no rows to import")
     added = stage.claim_new()
     progress(f"Storing {added:,} rows")
     planned = loader.store_questions()
@@ -113,18 +113,18 @@ class _Loader:
         name = row.question.set_name
         if name not in self._sets:
             self._sets[name] = ImportedSet(self._connection, name, self._archive, self._stage)
-        key = self._sets[name].key_of(row.question)
-        series = self._series_of(row, self._sets[name].id)
-        reply = Reply(key, 0, row.asked_at, row.reading, body=row.body)
+        found = self._sets[name]
+        series = self._series_of(found.model_of(row), found.id, row.settings)
+        reply = Reply(found.key_of(row.question), 0, row.asked_at, row.reading, body=row.body)
         self._stage.add_reply(row.question.place.file, _digest(series, reply), series.id, reply)
 
-    def _series_of(self, row: Row, set_id: int) -> Series:
-        key = (row.model, set_id, *row.settings.items())
+    def _series_of(self, model: str, set_id: int, settings: Mapping[str, float]) -> Series:
+        key = (model, set_id, *settings.items())
         if key not in self._series:
             connection, source = self._connection, self._archive.source
-            family, released = self._archive.version_of(row.model)
-            catalogue.save_model(connection, row.model, family=family, released=released)
-            series = catalogue.save_series(connection, row.model, set_id, row.settings, source)
+            family, released = self._archive.version_of(model)
+            catalogue.save_model(connection, model, family=family, released=released)
+            series = catalogue.save_series(connection, model, set_id, settings, source)
             if series.source != source and (source.credit or source.url or source.licence):
                 self._archive.notes.add(
                     "a series keeps the credit, URL and licence of its first import, so those "

@@ -28,7 +28,7 @@ from app.domain.replies import Reply
 from app.domain.runs import Origin
 from app.store.catalogue import question_from
 from app.store.columns import ExactText, Moment, metadata
-from app.store.tables import question_sets, questions, replies, runs
+from app.store.tables import question_sets, questions, replies, runs, series
 
 # Identical rows of one file share a digest, and are told apart by counting them.
 imported_rows = Table(
@@ -174,6 +174,11 @@ def versions_of(connection: Connection, set_name: str) -> dict[str, bool]:
     sets = question_sets.c
     query = select(sets.version, sets.private).where(sets.name == set_name)
     return {row.version: row.private for row in connection.execute(query)}
+
+
+def models_on(connection: Connection, set_id: int) -> list[str]:
+    query = select(series.c.model_id).where(series.c.set_id == set_id).distinct()
+    return list(connection.scalars(query))
 
 
 def stream_questions(connection: Connection, set_id: int) -> Iterator[Question]:
