@@ -1,0 +1,151 @@
+"""`observatory export`."""
+
+import os
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from sqlalchemy import Connection
+
+from app.domain.errors import InputError
+from app.domain.rates import Release
+from app.formats import dictionary
+from app.formats.dictionary import File
+from app.formats.moments import read_moment
+from app.pipeline.exporting import Export
+from app.pipeline.snapshots import file_chunks
+from app.settings import load_settings
+from app.store import catalogue, releases
+from app.store.database import open_database
+from app.store.release_history import release_as_of
+
+command = typer.Typer(add_completion=False)
+
+
+class _What(StrEnum):
+    RATES = "rates"
+    SLICES = "slices"
+    REPLIES = "replies"
+    CHANGES = "changes"
+    SHIFTS = "shifts"
+    NOTES = "change-notes"
+    SNAPSHOT = "snapshot"
+
+
+class _Format(StrEnum):
+    CSV = "csv"
+    JSONL = "jsonl"
+
+
+@command.command()
+def export(
+    what: Annotated[_What, typer.Argument(help="A table, or the whole release as a ZIP.")],
+    release: Annotated[int | None, typer.Option(help="By default, the latest.")] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The release that stood then, in UTC.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="ID", help="Only this model.")] = None,
+    parser_only: Annotated[
+        bool, typer.Option("--parser-only", help="Rates or slices with no review applied.")
+    ] = False,
+    form: Annotated[
+        _Format, typer.Option("--format", help="jsonl gives replies with their exact text.")
+    ] = _Format.CSV,
+    include_withheld: Annotated[
+        bool,
+        typer.Option(
+            "--include-withheld",
+            help="Add private sets' text, and replies to prompts that should be declined.",
+        ),
+    ] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="In place of standard output.")
+    ] = None,
+) -> None:
+    """Print published data: the same bytes that the site serves."""
+    file = _file(what, form, parser_only)
+    if file is dictionary.SNAPSHOT and model is not None:
+        raise InputError("a snapshot holds every model; --model is for single tables")
+    if file is dictionary.SNAPSHOT and output is None and sys.stdout.isatty():
+        raise InputError("a snapshot is a ZIP file; add --output snapshot.zip")
+    site = load_settings().config.site
+    with open_database() as engine:
+        with engine.connect() as connection:
+            found = find_release(connection, release, as_of)
+            if model is not None and not catalogue.has_model(connection, model):
+                raise InputError(f"no model has the id {model!r}")
+        if found is None and file is dictionary.SNAPSHOT:
+            raise InputError("nothing has been published yet, so there is no snapshot")
+        source = Export(engine, found, site, model, include_withheld)
+        chunks = file_chunks(source, file)
+        _save(chunks, output) if output else _print(chunks)
+    if withheld := source.withheld:
+        reasons = ", ".join(f"{count:,} {why}" for why, count in sorted(withheld.items()))
+        way = (
+            "" if set(withheld) == {"withdrawn"} else " --include-withheld adds all but withdrawn."
+        )
+        print(
+            f"Replies with text withheld: {withheld.total():,} ({reasons}).{way}", file=sys.stderr
+        )
+
+
+def _file(what: _What, form: _Format, parser_only: bool) -> File:
+    if parser_only and what not in (_What.RATES, _What.SLICES):
+        raise InputError("--parser-only is for rates and slices")
+    if form is _Format.JSONL and what is not _What.REPLIES:
+        raise InputError("--format jsonl is for replies")
+    if what is _What.SNAPSHOT:
+        return dictionary.SNAPSHOT
+    return dictionary.FILES[f"{what}{'-parser' if parser_only else ''}.{form}"]
+
+
+def find_release(connection: Connection, number: int | None, as_of: str | None) -> Release | None:
+    """None only if neither is given and nothing has been published."""
+    if as_of is not None:
+        if number is not None:
+            raise InputError("give --release or --as-of, not both")
+        try:
+            found = release_as_of(connection, read_moment(as_of, end_of_day=True))
+        except ValueError as error:
+            raise InputError(f"--as-of: {error}") from None
+        if found is None:
+            raise InputError(f"nothing had been published by {as_of.strip()}")
+        return found
+    found = releases.get_release(connection, number)
+    if found is None and number is not None:
+        latest = releases.get_release(connection)
+        hint = f"the latest is {latest.number}" if latest else "nothing has been published yet"
+        raise InputError(f"there is no release {number}; {hint}")
+    return found
+
+
+def _print(chunks: Iterable[bytes]) -> None:
+    try:
+        sys.stdout.buffer.writelines(chunks)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise typer.Exit from None
+        raise InputError(f"standard output cannot be written: {error.strerror}") from None
+
+
+def _save(chunks: Iterable[bytes], path: Path) -> None:
+    """An export that fails leaves any earlier file as it was."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: not a regular file")
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        out = unfinished.open("wb")
+        try:
+            with out:
+                out.writelines(chunks)
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
