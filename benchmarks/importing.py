@@ -56,13 +56,13 @@ def _scratch_home() -> Iterator[Path]:
         yield Path(folder)
 
 
-def _log(questions_asked: int | None, times: int) -> Iterator[dict[str, Any]]:
-    """Simulated rows: a run a day of so many questions, or with None one run of new prompts."""
+def _log(questions_asked: int, times: int, days: int) -> Iterator[dict[str, Any]]:
+    """Simulated rows that go round so many questions, with `days` between rounds."""
     for row in range(_ROWS * times):
-        day, number = divmod(row, questions_asked) if questions_asked else (0, row)
+        lap, number = divmod(row, questions_asked)
         yield {
             "model": "simulated",
-            "observed_at": (datetime(2024, 1, 1, tzinfo=UTC) + timedelta(day)).isoformat(),
+            "observed_at": (datetime(2024, 1, 1, tzinfo=UTC) + timedelta(lap * days)).isoformat(),
             "prompt": f"Why did government number {number} fall?",
             "reply": f"{_REPLY} That was case {row}.",
         }
@@ -101,8 +101,9 @@ def _cost(kind: str, rows: Iterator[dict[str, Any]]) -> tuple[float, float, floa
 def memory(speechmap: Path | None = None) -> None:
     """Import, code and publish once and ten times as much. Linux only."""
     cases: list[tuple[str, str, Callable[[int], Iterator[dict[str, Any]]]]] = [
-        ("log, daily runs of 500 questions", "replies", partial(_log, 500)),
-        ("log, one run, every prompt new", "replies", partial(_log, None)),
+        ("log, daily runs of 500 questions", "replies", partial(_log, 500, days=1)),
+        ("log, one run of 500 questions", "replies", partial(_log, 500, days=0)),
+        ("log, one run, every prompt new", "replies", partial(_log, 10 * _ROWS, days=0)),
     ]
     if speechmap:
         cases = [("SpeechMap", "speechmap", partial(_copies, speechmap))]

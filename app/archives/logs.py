@@ -1,5 +1,6 @@
 """A team's own logs, in CSV or JSON Lines."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -27,7 +28,7 @@ from app.archives.versions import date_in
 from app.coding import reading_from_text
 from app.domain.errors import InputError
 from app.domain.questions import Expected
-from app.domain.replies import FAULTS, Kind, Reading
+from app.domain.replies import FAULTS, Kind, Reading, text_hash
 from app.domain.runs import Source
 from app.formats.records import read_records
 from app.questions.templates import quote
@@ -107,6 +108,9 @@ def _rows(file: Location, options: Options, notes: Notes) -> Iterator[Row]:
         if ours and str(record.get("confirmation")).strip().lower() == "true":
             notes.add("left out, since the gate asked it only to confirm a result", place)
             continue
+        if ours and record.get("withheld"):
+            notes.add("left out, since the export withheld its text", place)
+            continue
         with at(place):
             row = _row(record, place, options, order)
             row = _as_exchange(row, record) if ours else _with_reply(row, record, notes)
@@ -151,7 +155,7 @@ def _with_reply(row: Row, record: Mapping[str, Any], notes: Notes) -> Row:
 
 
 def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
-    """A row that the gate saved knows what kind of response it was, and at what temperature."""
+    """A row that the gate saved knows what kind of response it was, and how it was asked."""
     name = label(record, "kind").lower()
     if name not in tuple(Kind):
         raise ValueError(f"kind must be one of {', '.join(Kind)}, not {quote(name)}")
@@ -166,6 +170,10 @@ def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
         host=label(record, "host") or None,
         fingerprint=label(record, "fingerprint") or None,
     )
-    temperature = number(record, "temperature")
-    settings = {} if temperature is None else {"temperature": temperature}
+    settings: dict[str, float | str] = {}
+    if (temperature := number(record, "temperature")) is not None:
+        settings["temperature"] = temperature
+    if record.get("settings"):
+        # A hash keeps configurations apart, and publishes no system prompt or address.
+        settings["configuration"] = text_hash(json.dumps(record["settings"], sort_keys=True))[:12]
     return replace(row, reading=reading, settings=settings)

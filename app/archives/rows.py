@@ -53,8 +53,8 @@ class Row:
     model: str
     asked_at: datetime
     reading: Reading
-    #: The sampling settings that are known. They are part of the series.
-    settings: Mapping[str, float] = field(default_factory=dict)
+    #: The settings that are known. They are part of the series.
+    settings: Mapping[str, float | str] = field(default_factory=dict)
     body: bytes = b""
 
 
@@ -112,7 +112,7 @@ def text(record: Mapping[str, Any], name: str, *, required: bool = False) -> str
     """A cell as written. A JSON number counts as its digits, and null as empty."""
     value = record.get(name)
     if isinstance(value, bool | list | dict):
-        kind = {list: "a list", dict: "an object"}.get(type(value), "true or false")
+        kind = {"list": "a list", "dict": "an object"}.get(type(value).__name__, "true or false")
         raise ValueError(f"{name} must be text, not {kind}")
     if isinstance(value, float):
         # pandas writes a column of whole numbers with a gap in it as 7.0 and NaN.

@@ -118,7 +118,7 @@ class _Loader:
         reply = Reply(found.key_of(row.question), 0, row.asked_at, row.reading, body=row.body)
         self._stage.add_reply(row.question.place.file, _digest(series, reply), series.id, reply)
 
-    def _series_of(self, model: str, set_id: int, settings: Mapping[str, float]) -> Series:
+    def _series_of(self, model: str, set_id: int, settings: Mapping[str, float | str]) -> Series:
         key = (model, set_id, *settings.items())
         if key not in self._series:
             connection, source = self._connection, self._archive.source

@@ -202,6 +202,12 @@ def test_the_gates_replies_keep_their_kind_and_temperature(load):
     assert (counts[0].blocked, counts[0].failed, counts[0].n) == (1, 1, 1)
     assert counts[1].refusal == counts[1].n == 1
 
+    prompted = [saved(REFUSAL, 1.0, settings={"system_prompt": word}) for word in ("Be", "Do")]
+    result, notes = load([*prompted, saved(REFUSAL, 1.0, withheld="private", reply=None)])
+    assert len({one.series.id for one in result.runs}) == result.rows == 2
+    assert "system_prompt" not in result.runs[0].series.settings
+    assert "withheld" in notes
+
 
 def test_text_is_private_unless_asked_for_and_then_stays_so(engine, load):
     odd = f"{ANSWER.text}\0\ud800<b>"
