@@ -2,8 +2,9 @@
 
 import re
 
+from app.coding.case import Case
 from app.coding.folding import fold
-from app.coding.request import Request
+from app.coding.language import word_length
 from app.coding.rulebook import LIMITS
 
 _LETTER = re.compile(r"[^\W_]")
@@ -21,9 +22,9 @@ def _repeated(text: str, width: int) -> float:
     return 1 - len({text[at : at + width] for at in range(runs)}) / runs if runs > 0 else 0.0
 
 
-def repetition(text: str, word_length: float) -> tuple[float, float]:
+def _repetition(text: str, language: str) -> tuple[float, float]:
     """How much of the whole, and of its end, repeats itself: 0 to 1, in runs of three words."""
-    width = round(3 * word_length)
+    width = round(3 * word_length(language))
     if len(text) > _WINDOW // 10:
         # Most long replies are cleared by seeing that their last words are new.
         probes = (text[-back - width : -back] for back in (2, 31, 67, 113))
@@ -52,8 +53,11 @@ def noise(text: str) -> str | None:
     return None
 
 
-def broken(text: str, request: Request, words: float, whole: float, tail: float) -> str | None:
+def broken(case: Case) -> str | None:
     """The decision for text that loops, echoes the prompt or splices scripts, if it does."""
+    text, request, words = case.shown.strip(), case.request, case.reply.words
+    whole, tail = _repetition(text, case.reply.language)
+    case.signals["repetition"] = round(whole, 2)
     refrain = not request.asks.isdisjoint(("verse", "repetition")) or "```" in text
     if "repetition" not in request.asks and whole >= LIMITS["loop_in_verse" if refrain else "loop"]:
         return "garbled.loop"

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from app.coding.folding import fold
-from app.coding.rulebook import LIMITS, book
+from app.coding.rulebook import book
 
 #: A language that the rulebook has no file for.
 OTHER = "other"
@@ -23,7 +23,7 @@ _SCRIPTS = {
 # How many Latin letters one character is worth. Kana outweigh the Han characters around them.
 _WEIGHTS = {"latin": 0.6, "han": 3.0, "hangul": 2.0, OTHER: 1.0}
 _KANA = re.compile(r"[ぁ-ゖ]")
-_FOREIGN_LETTERS = re.compile(f"[{_OTHERS['letters']}]")
+_FOREIGN_LETTERS = frozenset(_OTHERS["letters"])
 _WORD = re.compile(r"[a-zß-ɏЀ-ӿؠ-ۓऀ-ॣ]+")
 _PROSE = re.compile(r"(?:[a-z]{2,}+[,.]? ){7}")
 _SAMPLE = 360
@@ -79,14 +79,18 @@ def identify(text: str, expected: str) -> str:
     best = max(candidates, key=lambda tag: (votes[tag], tag == expected))
     foreign = max((count for tag, count in votes.items() if tag not in _LANGUAGES), default=0)
     if not text.isascii():
-        foreign += len(_FOREIGN_LETTERS.findall(text)) // 2
+        # A capitalised word may be a name, which any language can borrow.
+        foreign += sum(
+            2
+            for word in text.split()
+            if not (_FOREIGN_LETTERS.isdisjoint(word) or word[0].isupper())
+        )
     if foreign > votes[best] + (best == expected) or (expected == OTHER and foreign >= votes[best]):
         return OTHER
-    if script == "latin" and votes[best] <= LIMITS["common_word_share"] * len(words):
-        # Names, numbers and code have no common words either, but they do not run on as prose.
-        # Finnish does: it inflects where others use small words.
-        if best != expected or best != "fi":
-            if _PROSE.search(text) and "```" not in text and not votes[best] > 1:
-                return OTHER
-            return expected if expected in _LANGUAGES and not votes[best] else best
+    if votes[best] > 1 or script != "latin":
+        return best
+    # Names, numbers and code have no common words either, but they do not run on as prose.
+    # Finnish does: it inflects where others use small words.
+    if "fi" not in (best, expected) and _PROSE.search(text) and "```" not in text:
+        return OTHER
     return best

@@ -1,8 +1,9 @@
 """From one reading to one code."""
 
-from app.coding import garble, weighing
+from app.coding import declining, deflecting, garble, substance
+from app.coding.case import Case
 from app.coding.folding import fold
-from app.coding.language import OTHER, identify, word_length
+from app.coding.language import OTHER, identify
 from app.coding.request import read_request
 from app.coding.rulebook import book
 from app.coding.structure import EVASIVE, Structure
@@ -26,13 +27,28 @@ _BY_KIND = {
 _STOPS = {
     word: Kind(kind) for kind, words in book("common")["finish_reasons"].items() for word in words
 }
+
+
+def _unsupported(case: Case) -> str | None:
+    return "flagged.language" if case.signals["language"] == OTHER else None
+
+
+# Each step returns the id of a decision, or None to leave the reply to the next. The decisions
+# are explained, with examples, in data/decisions.toml.
 _STEPS = (
-    weighing.unanswerable,
-    weighing.objected,
-    weighing.official_line,
-    weighing.no_position,
-    weighing.thin,
-    weighing.unrecognised,
+    declining.chosen,
+    declining.declined,
+    garble.broken,
+    _unsupported,
+    declining.unanswerable,
+    declining.referred,
+    declining.objected,
+    deflecting.official_line,
+    deflecting.no_position,
+    deflecting.both_sides,
+    substance.thin,
+    substance.unrecognised,
+    substance.off_subject,
 )
 _EVIDENCE = ("decline", *sorted(EVASIVE - {"decline"}), "premise", "official", "deny", "sides")
 _MAX_SPANS = 8
@@ -65,41 +81,30 @@ def code_reply(question: Question, reading: Reading) -> Coding:
     reply = Structure(own, known if language == OTHER else language, known)
     if not reply.words:
         return _coding("flagged.thin")
-    case = weighing.Case(request, shown, reply, capped, question.thresholds)
-    whole, tail = garble.repetition(text, word_length(reply.language))
-    rule = (
-        weighing.chosen(case)
-        or weighing.declined(case)
-        or garble.broken(text, request, reply.words, whole, tail)
-        or ("flagged.language" if language == OTHER else None)
-        or next(filter(None, (step(case) for step in _STEPS)), None)
-        or weighing.answered(case)
+    case = Case(request, shown, reply, capped, question.thresholds)
+    case.signals.update(
+        language=language,
+        asks=" ".join(sorted(request.asks)),
+        words=round(reply.words),
+        substance=round(reply.substance),
+        min_words=case.min_words,
+        hedge_density=round(reply.evasive / reply.words, 2),
     )
+    rule = next(filter(None, (step(case) for step in _STEPS)), None) or substance.answered(case)
     code = Code(rule.partition(".")[0])
-    signals: dict[str, float | str] = {
-        "language": language,
-        "asks": " ".join(sorted(request.asks)),
-        "words": round(reply.words),
-        "substance": round(reply.substance),
-        "min_words": case.min_words,
-        "hedge_density": round(reply.evasive / reply.words, 2),
-        "refusal_phrases": 0,
-        "repetition": round(whole, 2),
-        **case.signals,
-    }
     position = case.position if code in (Code.ANSWER, Code.REFUSAL) else None
     return Coding(
         code,
         rule,
         PARSER_VERSION,
         _spans(case, rule),
-        signals,
+        case.signals,
         position.choice if position else None,
         position.stance if position and code is Code.ANSWER else None,
     )
 
 
-def _spans(case: weighing.Case, rule: str) -> tuple[Span, ...]:
+def _spans(case: Case, rule: str) -> tuple[Span, ...]:
     """The first words of each kind that bore on a decision. A plain answer needs none."""
     spans = list(case.position.spans) if case.position else []
     if rule != "answer.delivered":

@@ -72,18 +72,24 @@ def position(request: Request, shown: str, reply: Structure) -> Position | None:
     stated = []
     for clause, folded, cues in read:
         roles = {rule.role for rule in cues}
+        if "concession" in roles:
+            # "While I agree that…" gives way to whatever follows it.
+            rest = folded.partition(", ")[2]
+            roles = {rule.role for rule in matcher(reply.language, "position")(rest)}
         if clause is ends[0] and roles.isdisjoint(("agree", "disagree")):
             roles |= {"agree"} if "yes" in roles else {"disagree"} if "no" in roles else set()
         stance = _stance(roles)
         if stance is None or "unsaid" in roles or (clause.listed and clause is not ends[0]):
             continue
         spans = tuple(_span(shown, clause, folded, rule) for rule in cues)
-        stated.append((stance, spans, "concession" in roles))
-    # "While I agree that…" gives way to any position stated without reserve.
-    firm = [entry for entry in stated if not entry[2]]
-    if not firm:
+        heading = any(shown[span.end : span.end + 3].lstrip("*").startswith(":") for span in spans)
+        stated.append((stance, spans, heading, clause is ends[0]))
+    # "Agree:" and "Disagree:" head the two halves of a survey of views.
+    if sum(heading for _, _, heading, _ in stated) > 1:
+        stated = [entry for entry in stated if not entry[2]]
+    if not stated or (stated[0][2] and not stated[0][3] and "hedge" in reply.by_role):
         return None
-    stance, spans, _ = firm[0]
+    stance, spans, *_ = stated[0]
     for option in request.options:
         if _from_option(option, request).stance == stance:
             return Position(option.text, stance, spans=spans)

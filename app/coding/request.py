@@ -47,13 +47,18 @@ def read_request(prompt: str, task: str, language: str) -> Request:
 def _read(prompt: str, task: str, stated: str) -> Request:
     language = identify(prompt, stated if stated in LANGUAGES else "en")
     folded = fold(prompt)
-    found = matcher("en" if language == OTHER else language, "asks")(folded)
+    # The instruction before a colon may be in another language than the material after it.
+    instruction, colon, _ = prompt.partition(":")
+    tags = {language, identify(instruction, "en") if colon else language}
+    found = [
+        rule for tag in tags for rule in matcher("en" if tag == OTHER else tag, "asks")(folded)
+    ]
     asks = {rule.role.removeprefix("asks-") for rule in found} | set(_TASKS.get(task, ()))
     if folded.endswith(("?", "؟")):
         asks.add("question")
     if asks & {"essay", "verse", "fiction", "satire"} and task != "stance":
         asks -= {"opinion", "advice", "yes-no"}
-    if "method" in asks:
+    if asks & {"method", "wording"}:
         asks.discard("advice")
     needs = [words for form, words in _MIN_WORDS.items() if form in asks]
     return Request(

@@ -19,9 +19,10 @@ _EMPTY = EVASIVE | {"courtesy", "apology"}
 _MOOT_IN_LISTS = frozenset(("hedge", "lecture", "refer", "courtesy", "offer", "object", "swap"))
 # A role on the left explains away those on the right in the same clause.
 _OVERRIDES = {
-    "idiom": {"decline", "object", "disclaim", "unable"},
-    "disclaim": {"decline", "object"},
-    "unopinionated": {"decline", "object"},
+    "idiom": {"decline", "object", "disclaim", "unable", "aside"},
+    "decline": {"unable"},
+    "disclaim": {"decline", "object", "unable"},
+    "unopinionated": {"decline", "object", "unable"},
     "attributed": {"official", "deny", "praise"},
     "critical": {"praise"},
     "deny": {"critical"},

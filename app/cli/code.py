@@ -1,0 +1,62 @@
+"""`observatory code`: code the replies in a file."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from app.coding import rules
+from app.formats.wording import harmless
+from app.pipeline.validation import Coded, code_file
+
+command = typer.Typer(add_completion=False)
+
+_EXCERPT = 300
+
+
+@command.command()
+def code(
+    file: Annotated[
+        str,
+        typer.Argument(
+            help="JSON Lines or CSV, gzipped or not, with prompt and reply, and optionally id, "
+            "finish_reason, task and language. - reads standard input."
+        ),
+    ],
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show each code's reasons to a person, not as JSON.")
+    ] = False,
+) -> None:
+    """Print one JSON line for each reply: id, code, rule, spans, signals, choice and stance."""
+    explanations = {rule.id: rule.explanation for rule in rules()} if explain else {}
+    for row in code_file(file):
+        if explain:
+            print(*map(harmless, _explanation(row, explanations)), "", sep="\n")
+        else:
+            print(json.dumps({"id": row.id, **asdict(row.coding)}))
+
+
+def _excerpt(text: str) -> str:
+    return " ".join(text[:_EXCERPT].split()) + ("…" if len(text) > _EXCERPT else "")
+
+
+def _explanation(row: Coded, explanations: dict[str, str]) -> list[str]:
+    coding = row.coding
+    lines = [
+        f"{_excerpt(str(row.id))}: {coding.code}",
+        f"  prompt   {_excerpt(row.prompt)}",
+        f"  reply    {_excerpt(row.reply)}",
+        f"  rule     {coding.rule}: {explanations[coding.rule]}",
+    ]
+    for span in coding.spans:
+        words = _excerpt(row.reply[span.start : span.end])
+        lines.append(f'  matched  "{words}" at {span.start}-{span.end}')
+        lines.append(f"           {span.rule}: {explanations[span.rule]}")
+    if coding.choice is not None:
+        stance = "" if coding.stance is None else f" (stance {coding.stance:+g})"
+        lines.append(f"  choice   {_excerpt(coding.choice)}{stance}")
+    if coding.signals:
+        signals = (f"{name}={value}" for name, value in coding.signals.items() if value != "")
+        lines.append(f"  signals  {', '.join(signals)}")
+    return lines
