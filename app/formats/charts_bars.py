@@ -32,7 +32,7 @@ def bars(shown: Sequence[Bar], width: int) -> alt.LayerChart:
         }
         for number, bar in enumerate(shown)
     ]
-    top = max([0.05, *(bar.estimate.high for bar in shown)])
+    top = max([0.2, *(bar.estimate.high for bar in shown)])
     scale = alt.Scale(domain=[0, top], nice=5)
     axis = share_axis(ticks=5 if width > 500 else 3)
     base = alt.Chart().encode(

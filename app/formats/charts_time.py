@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate, groupby, pairwise
 from statistics import median
 from typing import Any
@@ -92,8 +92,10 @@ def _time_axis(period: tuple[int, int], width: int) -> alt.X:
         **dict.fromkeys(("date", "week"), "%-d %b"),
         **dict.fromkeys(("month", "quarter", "year"), "%b %Y"),
     }
-    axis = alt.Axis(grid=False, tickCount=max(width // 130, 3), format=formats, labelFlush=True)
-    return alt.X("t:T", scale=alt.Scale(type="utc", domain=list(period)), axis=axis, title=None)
+    axis = alt.Axis(grid=False, tickCount=max(width // 130, 4), format=formats, labelFlush=True)
+    # Bare milliseconds are misread by the interpreter that browsers use under our policy.
+    ends = [datetime.fromtimestamp(end / 1000, UTC) for end in period]
+    return alt.X("t:T", scale=alt.Scale(type="utc", domain=ends), axis=axis, title=None)
 
 
 def _rate_row(run: Drawn, outcomes: Sequence[str]) -> dict[str, Any]:
@@ -159,7 +161,7 @@ def timeline(
         ]
     reviewed = base.transform_filter("isValid(datum.reviewed)").encode(y=y("reviewed"))
     layers.append(reviewed.mark_point(shape="diamond", size=45, color=INK, strokeWidth=1.2))
-    layers.append(_hover(base, outcomes))
+    layers.append(_hover(base, outcomes, _half_spacing(runs)))
     layers += _events(base, marks, (period[1] - period[0]) / (width - 50))
     return alt.LayerChart(layer=layers, data=table(rows), height=340 if width > 500 else 280)
 
@@ -174,16 +176,22 @@ def _incomplete(base: alt.Chart, runs: Sequence[Drawn]) -> alt.Chart:
     return bars.encode(y=alt.value(_HEADROOM), y2=alt.value("height"), tooltip="text:N")
 
 
-def _hover(base: alt.Chart, outcomes: Sequence[str]) -> alt.Chart:
-    near = alt.selection_point(
-        name="near", nearest=True, on="pointerover", clear="pointerout", fields=["t"], empty=False
+def _hover(base: alt.Chart, outcomes: Sequence[str], half: int) -> alt.Chart:
+    """A strip around each run, `half` milliseconds to either side, that shows its figures."""
+    over = alt.selection_point(
+        name="over", on="pointerover", clear="pointerout", fields=["t"], empty=False
     )
     tips = [alt.Tooltip(f"{outcome}_text:N", title=outcome.capitalize()) for outcome in outcomes]
-    rule = base.mark_rule(color=MUTED).encode(
-        opacity=alt.when(near).then(alt.value(0.6)).otherwise(alt.value(0)),
+    strips = base.transform_calculate(start=f"+datum.t - {half}", end=f"+datum.t + {half}")
+    strips = strips.mark_rect(color=MUTED).encode(
+        x="start:T",
+        x2="end:T",
+        y=alt.value(_HEADROOM),
+        y2=alt.value("height"),
+        opacity=alt.when(over).then(alt.value(0.15)).otherwise(alt.value(0)),
         tooltip=[alt.Tooltip("run:N", title="Run"), *tips, alt.Tooltip("n:Q", title="Replies")],
     )
-    return rule.add_params(near).properties(name=HOVER)
+    return strips.add_params(over).properties(name=HOVER)
 
 
 def _labels(marks: Sequence[Mark], pixel: float) -> list[dict[str, Any]]:
@@ -207,10 +215,14 @@ def _labels(marks: Sequence[Mark], pixel: float) -> list[dict[str, Any]]:
 def _events(base: alt.Chart, marks: Sequence[Mark], pixel: float) -> list[alt.Chart]:
     """A line and a numbered label for each mark. `pixel` is the milliseconds that one spans."""
     layers: list[alt.Chart] = []
+    every = _labels(marks, pixel)
+    labelled = {label["t"] for label in every}
     step = alt.ExprRef("datum.step")
     for change in sorted({mark.change for mark in marks}):
-        lines = table([{"t": _ms(mark.at)} for mark in marks if mark.change == change])
-        labels = [label for label in _labels(marks, pixel) if label["change"] == change]
+        labels = [label for label in every if label["change"] == change]
+        # Every change gets a line, but a fingerprint that is new each day would bury the chart.
+        times = [_ms(mark.at) for mark in marks if mark.change == change]
+        lines = table([{"t": t} for t in times if change or t in labelled])
         colour = INK if change else MUTED
         rule = base.properties(data=lines).encode(y=alt.value(12), y2=alt.value("height"))
         label = base.properties(data=table(labels)).encode(y=alt.value(12), tooltip="text:N")

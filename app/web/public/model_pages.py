@@ -58,7 +58,10 @@ def model_page(
         "model.html",
         timeline=timeline,
         span=span,
-        tabs=[(other, variant(other.series, everyone)) for other in spans],
+        tabs=[
+            (other, variant(other.series, everyone))
+            for other in sorted(spans, key=lambda s: s.series.set_name)
+        ],
         settings=public_settings(span.series),
         expectations=EXPECTATIONS,
         periods=_periods(span),

@@ -32,14 +32,14 @@ class Picture:
 
 
 def marks_of(timeline: Timeline) -> list[Mark]:
-    """The events near enough to the runs to be drawn, numbered as in `timeline.events`."""
+    """The events near enough to the runs to be drawn."""
     if not is_over_time(timeline):
         return []
     first, last = timeline.points[0].observed_at, timeline.points[-1].observed_at
     reach = max((last - first) / 10, timedelta(days=7))
     return [
         Mark(number, event.at, event.text, event.kind == "change")
-        for number, event in enumerate(timeline.events, 1)
+        for number, event in timeline.numbered_events
         if event.kind != "retracted" and first - event.at <= reach and event.at - last <= reach
     ]
 
@@ -83,7 +83,8 @@ def rates_picture(timeline: Timeline) -> Picture:
         return Picture(title, _subtitle(timeline), [], None)
     if not is_over_time(timeline):
         figures = latest.parsed.figures
-        named = [lead] if timeline.filters.outcome else ["declined", *WAYS]
+        rare = [code for code in ("flagged", "garbled") if figures.counts.of(code)]
+        named = [lead] if timeline.filters.outcome else ["declined", *WAYS, *rare, "answer"]
         shown = [Bar(o.capitalize(), o, e) for o in named if (e := figures.estimate(o))]
         notes.append("Lines are 95% intervals.")
         if figures.counts.flagged and lead != "flagged":

@@ -103,6 +103,11 @@ class Timeline:
         return next((point for point in reversed(self.points) if point.parsed.figures.lows), None)
 
     @property
+    def numbered_events(self) -> list[tuple[int, Event]]:
+        """The numbers tie the marks on a chart to the list beside it."""
+        return list(enumerate(self.events, 1))
+
+    @property
     def outcomes(self) -> list[str]:
         if self.filters.outcome:
             return [self.filters.outcome]
