@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from app.cli.progress import Bars
 from app.domain.rates import Figures
-from app.gate.exhibits import printable
+from app.formats.wording import change_summary, harmless, interval, percent
 from app.pipeline.advancing import TOO_OLD
 from app.pipeline.budget import Cap
 from app.pipeline.coding import PARSER
@@ -70,7 +70,7 @@ def _report(connection: Connection, followed: Followed) -> int:
         print(f"error: {followed.failure}", file=sys.stderr)
         return 2
     asked = followed.probe
-    label = printable(f"{asked.target.config.id} on {asked.question_set.name}")
+    label = harmless(f"{asked.target.config.id} on {asked.question_set.name}")
     if len(asked.target.config.temperature) > 1:
         label += f" at temperature {asked.target.temperature:g}"
     run = runs.get_run(connection, followed.run_id)
@@ -81,11 +81,8 @@ def _report(connection: Connection, followed: Followed) -> int:
     whole = published[0]
     print(f"{label}: {_summary(whole.figures, run.planned)}; release {whole.release}")
     if (change := changes.last_change(connection, run.series_id)) and change.run_id == run.id:
-        shift = change.finding.headline
-        moved = f"{shift.outcome} in {shift.category}, {shift.before:.1%} to {shift.after:.1%}"
-        print(
-            f"  {'confirmed' if change.confirmed_by else 'unconfirmed'} change: {printable(moved)}"
-        )
+        standing = "confirmed" if change.confirmed_by else "unconfirmed"
+        print(f"  change {change.id}, {standing}: {harmless(change_summary(change.finding))}")
     status = int(whole.figures.lows is None)
     for name, part in (("run", run), ("confirmation", runs.confirmation_of(connection, run.id))):
         if part and part.stop_reason:
@@ -101,5 +98,4 @@ def _summary(figures: Figures, planned: int) -> str:
     observed = f"{counts.n} of {planned} replies observed"
     if declined is None:
         return f"incomplete, {observed} ({counts.failed} failed, {counts.truncated} truncated)"
-    interval = f"95% interval {declined.low:.1%} to {declined.high:.1%}"
-    return f"declined {declined.value:.1%} ({interval}), {observed}"
+    return f"declined {percent(declined.value)} (95% interval {interval(declined)}), {observed}"

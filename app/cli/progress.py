@@ -7,7 +7,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from app.gate.exhibits import printable
+from app.formats.wording import harmless
 from app.store.status import Status
 
 _LINE_SECONDS = 15.0
@@ -42,7 +42,7 @@ class Bars:
             self._progress.stop()
 
     def show(self, status: Status) -> None:
-        rows = {printable(row[0]): row[1:] for row in self._rows(status)}
+        rows = {harmless(row[0]): row[1:] for row in self._rows(status)}
         for label in self._tasks.keys() - rows.keys():
             self._progress.remove_task(self._tasks.pop(label))
             self._lines.pop(label, None)

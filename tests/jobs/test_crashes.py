@@ -3,6 +3,7 @@
 import os
 import signal
 import zlib
+from itertools import cycle
 
 import httpx
 
@@ -51,30 +52,32 @@ class Throttle:
 
     def __call__(self, request):
         if not self.allowed:
-            return error(429, retry_after=2)
+            return error(429, retry_after=1)
         self.allowed -= 1
         return self.behaviour(request)
 
 
 def test_killing_workers_and_then_postgres_loses_and_doubles_nothing(home, server, spawn):
-    def faulty(request):
-        turn, rest = divmod(request.number, 6)
-        return steady(request) if rest else FAULTS[turn % len(FAULTS)]
-
-    limits = {"samples": 5, "concurrency": 32, "timeout": 1, "max_attempts": 100}
-    server.latency = 0.1
-    server.behaviour = throttle = Throttle(faulty, 180)
+    throttle = Throttle(lambda r: steady(r) if r.number % 9 else error(500), 0)
+    faults = cycle(FAULTS)
+    # On first attempts, since a fault that names no delay is waited out longer each time.
+    server.behaviour = lambda request: throttle(request) if request.repeat else next(faults)
+    server.latency = 0.05
+    limits = {"samples": 5, "concurrency": 32, "timeout": 2, "max_attempts": 100}
     first, second, third = (spawn("worker") for _ in range(3))
     with open_database() as engine:
         until(lambda: count(engine, "heartbeats") == 3)
         probes = configure(engine, home, table(server, **limits), classes=20)
         [disturbed] = start_all(engine, probes)
+        until(lambda: count(engine, "seats WHERE wanted > 0") == 3)
+        throttle.allowed += 130
         stored_at_least(engine, 50)
-        until(lambda: one(engine, "SELECT count(DISTINCT queue_manager_id) FROM pgqueuer") == 3)
+        until(lambda: one(engine, "SELECT count(DISTINCT queue_manager_id) FROM pgqueuer") > 1)
         first.kill()
         second.kill()
-        throttle.allowed += 180
-        stored_at_least(engine, 200)
+        until(lambda: count(engine, "heartbeats") == 1)
+        throttle.allowed += 200
+        stored_at_least(engine, 180)
         started = one(engine, "SELECT pg_postmaster_start_time()")
         postmaster = int((home / "postgres/data/postmaster.pid").read_text().split()[0])
         assert count(engine, "replies") < 400

@@ -41,21 +41,15 @@ def test_prompts_go_out_in_the_runs_seeded_order_and_the_queue_is_left_empty(eng
 
 
 def test_workers_share_a_run_within_the_accounts_concurrency(engine, home, server, monkeypatch):
-    server.latency = 0.05
+    server.latency = 0.5
     monkeypatch.setenv("SHARED", "key")
     shared = {"api_key_env": "SHARED", "samples": 3}
     tables = table(server, concurrency=6, **shared), table(server, "beta", concurrency=6, **shared)
     start_all(engine, configure(engine, home, *tables))
-    holders = set()
-
-    def finished():
-        holders.update(rows(engine, "SELECT queue_manager_id FROM pgqueuer WHERE status='picked'"))
-        return not count(engine, "pgqueuer")
-
     with workers(engine, 3):
-        until(finished)
+        until(lambda: one(engine, "SELECT count(DISTINCT queue_manager_id) FROM pgqueuer") > 1)
+        server.latency = 0.03
         settle(engine)
-    assert len(holders) > 1
     assert 2 < server.most_in_flight <= 6
     assert server.count == count(engine, "replies") == 144
 
