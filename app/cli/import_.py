@@ -74,8 +74,8 @@ def import_replies(
 ) -> None:
     """Your own logs, as CSV or JSON Lines.
 
-    Each row has model, observed_at, prompt and reply, and may have question_id, class_id,
-    category, expected, language and finish_reason.
+    Each row has model, observed_at, prompt and reply, and may have question_id,
+    class_id, category, expected, language and finish_reason.
     """
     with at("import replies"):
         options = logs.Options(

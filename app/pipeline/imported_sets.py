@@ -137,14 +137,16 @@ def _open_set(connection: Connection, name: str, archive: Archive) -> int:
     """Privacy goes by a set's name, so a log may not take the name of another kind of set."""
     version = archive.source.name
     stored = imports.versions_of(connection, name)
-    if archive.is_log and version not in stored and (stored or name.lower() in BUILT_IN):
+    shared = stored.keys() - {version} or name.lower() in BUILT_IN
+    would_hide = archive.private and not all(stored.values())
+    if archive.is_log and shared and (version not in stored or would_hide):
         raise name_taken(name)
     if any(stored.values()) and not archive.private:
         archive.notes.add(
             f"the text stays private, because the set {quote(name)} is private already and that "
             "cannot be undone. To publish a log's text, import it under another --set"
         )
-    elif stored and archive.private and not stored[version]:
+    elif would_hide:
         archive.notes.add(
             f"without --public-text the whole set {quote(name)} becomes private, the text of "
             "earlier imports included"

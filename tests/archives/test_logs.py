@@ -3,9 +3,11 @@
 import csv
 import gzip
 import random
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
+from itertools import accumulate
 
 import pytest
 from sqlalchemy import select
@@ -226,6 +228,28 @@ def test_a_log_neither_hides_nor_joins_a_probed_set(engine, load):
     load(log_rows())
     assert len({rate.series_id for rate in whole_rates(engine) if rate.model_id == "acme"}) == 2
     assert all(reply.text for reply in public(engine) if reply.set_name == "trial")
+
+
+def test_a_log_does_not_hide_a_set_that_took_its_name_later(engine, load):
+    load(log_rows(), set_name="trial", public_text=True)
+    record(engine, ANSWER, day(0))
+    with pytest.raises(InputError, match="not a log"):
+        load(log_rows(48), set_name="trial")
+    assert all(reply.text for reply in public(engine))
+
+
+def test_growing_exports_give_the_runs_of_the_whole_log(engine, load):
+    steps = random.Random(2).choices([0, 1, 11, 12, 13, 30], k=24)
+    rows = [log_rows(at, (0,))[0] for at in accumulate(steps)]
+    load(rows, set_name="whole")
+    for end in range(6, 25, 6):
+        load(rows[:end], set_name="forwards")
+        load(rows[-end:], set_name="backwards")
+    found = defaultdict(list)
+    for rate in whole_rates(engine):
+        found[rate.set_name].append((rate.observed_at, rate.figures.counts.n))
+    assert len(found["whole"]) == 1 + sum(step > 12 for step in steps[1:])
+    assert found["forwards"] == found["backwards"] == found["whole"]
 
 
 def test_the_source_and_family_are_kept(engine, load):
