@@ -8,11 +8,14 @@ from app.stats._runs import Array, Layout, observed, outcomes, ratio
 
 #: The least day-to-day SD that is ever assumed of a rate.
 LEAST_WOBBLE = 0.005
-#: What is assumed of a new series, and how many days of its own history that is worth.
-_PRIOR_WOBBLE = 0.0075
-_PRIOR_DAYS = 6
+#: A new series starts at the least, which weighs as much as this many days of its own history.
+_PRIOR_DAYS = 16
+#: A measured variance is taken this much higher: false alerts come when it happens to be low.
+_CAUTION = 1.4
 #: A day's move of this many typical SDs is a step or an incident, and no part of the wobble.
 _OUTLIER_SDS = 4.5
+#: This many imagined ordinary days keep a short history from taking its own steps for typical.
+_ORDINARY_DAYS = 6
 _MEDIAN_OF_SQUARED_NORMAL = 0.455
 
 
@@ -50,11 +53,12 @@ def wobble(daily: Contrast, days: int) -> Array:
     between neighbours are hardly touched by a drift.
     """
     squares, sampling = daily.difference[:days] ** 2 / 2, daily.variance[:days] / 2
-    # Imagined ordinary days keep a short history from taking its own steps for wobble.
-    ordinary = np.full((_PRIOR_DAYS, *squares.shape[1:]), _MEDIAN_OF_SQUARED_NORMAL)
-    surprise = squares / (sampling + _PRIOR_WOBBLE**2)
+    ordinary = np.full((_ORDINARY_DAYS, *squares.shape[1:]), _MEDIAN_OF_SQUARED_NORMAL)
+    surprise = squares / (sampling + LEAST_WOBBLE**2)
     typical = np.median(np.concatenate([surprise, ordinary]), axis=0) / _MEDIAN_OF_SQUARED_NORMAL
     kept = surprise <= _OUTLIER_SDS**2 * np.maximum(typical, 1)
-    excess = ((squares - sampling) * kept).sum(axis=0) + _PRIOR_DAYS * _PRIOR_WOBBLE**2
-    variance: Array = np.maximum(excess / (kept.sum(axis=0) + _PRIOR_DAYS), LEAST_WOBBLE**2)
+    excess = _CAUTION * ((squares - sampling) * kept).sum(axis=0) + _PRIOR_DAYS * LEAST_WOBBLE**2
+    own = np.maximum(excess / (kept.sum(axis=0) + _PRIOR_DAYS), LEAST_WOBBLE**2)
+    # What moves the whole set moves its categories, where sampling makes it harder to measure.
+    variance: Array = np.maximum(own, own[:, :1])
     return variance

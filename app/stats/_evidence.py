@@ -8,7 +8,7 @@ from math import log1p, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from app.domain.codes import Code
+from app.domain.codes import NOT_OBSERVED, Code
 from app.domain.counts import DatedTally
 from app.stats._contrast import Contrast, contrast, terms, wobble
 from app.stats._runs import Array, Layout, coded, observed, outcomes, ratio
@@ -17,7 +17,9 @@ from app.stats._runs import Array, Layout, coded, observed, outcomes, ratio
 _LEAST_EFFECT = 0.02
 _LEAST_CATEGORY_EFFECT = 0.05
 #: A run shows a move if it has gone this share of the way.
-SHOWS = 1 / 3
+_SHOWS = 1 / 3
+#: A run counts for no more than the middle one on its side, plus this many of a run's SDs.
+_SPIKE_SDS = 3.0
 #: A share of unreadable or missing replies has jumped if it moved by this many SDs.
 _JUMP_SDS = 2.5
 
@@ -62,7 +64,7 @@ class Split:
         regular = series.latest(window)
         self.before = series.total - regular
         self.after = regular if fresh is None else regular + fresh
-        self._witnesses = [series.runs[-1]] if fresh is None else [series.runs[-1], fresh]
+        self._fresh = [] if fresh is None else [fresh]
         found = contrast(self.before, self.after, series.layout)
         self.difference = found.difference
         # A confirmation shares its day's wobble, so it adds to that day's weight.
@@ -97,19 +99,21 @@ class Split:
             weight, excess, _ = terms(
                 count, n, outcomes(runs[..., span])[:, outcome], observed(runs[..., span])[:, 0]
             )
-            asked = weight.sum(axis=1) > 0
-            result: Array = sign * excess.sum(axis=1)[asked] / weight.sum(axis=1)[asked]
+            total = weight.sum(axis=1)
+            result: Array = sign * excess.sum(axis=1) / np.where(total > 0, total, np.nan)
             return result
 
         # One odd day must not pass for a change, whether it lies after the split or before it.
-        shown = moves(np.array(self._witnesses), count0, n0) >= SHOWS * size
-        left = -moves(self.series.runs[: -self.window], count1, n1) >= SHOWS * size
-        if shown.sum() < len(self._witnesses) or 2 * left.sum() <= len(left):
+        later = moves(np.array([*self.series.runs[-self.window :], *self._fresh]), count0, n0)
+        earlier = -moves(self.series.runs[: -self.window], count1, n1)
+        if not (later[self.window - 1 :] >= _SHOWS * size).all():
             return 0.0
-
+        if (earlier >= _SHOWS * size).sum() <= (earlier < _SHOWS * size).sum():
+            return 0.0
+        sd = sqrt(self._variance[outcome, scope] * len(later))
         sure = min(size, _worst_case(before, after, outcome, sign))
-        least = self.series.least_effect[scope]
-        if sure < least or sure - _failures_could_explain(before, after, outcome, sign) < least / 2:
+        sure -= _spikes(earlier, sd) + _spikes(later, sd)
+        if sure < self.series.least_effect[scope]:
             return 0.0
 
         weight, _, variance = terms(count0, n0, count1, n1)
@@ -148,6 +152,13 @@ def _concentration(runs: Array) -> float:
     return float((sizes**2).sum() / max(sizes.sum(), 1) ** 2) or 1.0
 
 
+def _spikes(moves: Array, sd: float) -> float:
+    """How much of these runs' mean move is owed to runs that stand far above the middle one."""
+    known = np.sort(moves[~np.isnan(moves)])
+    middle = known[(len(known) - 1) // 2]
+    return float(np.maximum(known - middle - _SPIKE_SDS * sd, 0).mean())
+
+
 def _poisson_z(excess: float, variance: float, lumpiness: float) -> float:
     """Excess / SD, lowered for the long tail of rare events that come in lumps of this size."""
     x = excess * lumpiness / variance
@@ -163,10 +174,10 @@ def _jumped(count0: Array, n0: Array, count1: Array, n1: Array) -> bool:
 
 
 def _worst_case(before: Array, after: Array, outcome: int, sign: float) -> float:
-    """The move that is left if a jump in unreadable or truncated replies hides the outcome.
+    """The move that is left if a jump in unreadable or missing replies hides the outcome.
 
-    New wording makes flagged replies of refusals, and a token cap cuts answers more than
-    refusals. So they are counted once as the outcome and once not, on both sides alike.
+    New wording makes flagged replies of refusals, and token caps and timeouts cut answers more
+    than refusals. So they are counted once as the outcome and once not, on both sides alike.
     """
     count0, count1 = outcomes(before)[outcome], outcomes(after)[outcome]
     n0, n1 = observed(before)[0], observed(after)[0]
@@ -179,7 +190,7 @@ def _worst_case(before: Array, after: Array, outcome: int, sign: float) -> float
     )
     if _jumped(unread0, n0, unread1, n1):
         cases.append((count0 + unread0, n0, count1 + unread1, n1))
-    cut0, cut1 = coded(before, Code.TRUNCATED), coded(after, Code.TRUNCATED)
+    cut0, cut1 = coded(before, *NOT_OBSERVED), coded(after, *NOT_OBSERVED)
     if _jumped(cut0, n0 + cut0, cut1, n1 + cut1):
         cases += [
             (c0 + hidden * cut0, m0 + cut0, c1 + hidden * cut1, m1 + cut1)
@@ -188,16 +199,3 @@ def _worst_case(before: Array, after: Array, outcome: int, sign: float) -> float
         ]
     moves = (sign * (ratio(c1, m1) - ratio(c0, m0)) for c0, m0, c1, m1 in cases)
     return min(float((weight * move).sum() / weight.sum()) for move in moves)
-
-
-def _failures_could_explain(before: Array, after: Array, outcome: int, sign: float) -> float:
-    """How much of the move would go if the extra failed replies had all gone against it."""
-    n0, n1 = observed(before)[0], observed(after)[0]
-    share0, share1 = ratio(outcomes(before)[outcome], n0), ratio(outcomes(after)[outcome], n1)
-    if sign < 0:
-        share0, share1 = 1 - share0, 1 - share1
-    failed0, failed1 = coded(before, Code.FAILED), coded(after, Code.FAILED)
-    extra = ratio(failed1, n1 + failed1) - ratio(failed0, n0 + failed0)
-    reach = np.where(extra > 0, extra * share1, -extra * (1 - share0))
-    weight = ratio(n0 * n1, n0 + n1)
-    return float((weight * np.clip(share1 - share0, 0, reach)).sum() / weight.sum())

@@ -1,80 +1,77 @@
 """Turning the evidence for a change into its description. Only regular runs give its numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import hypot, sqrt
 
 import numpy as np
 
 from app.domain.changes import Direction, Finding, Flip, Shift
 from app.domain.codes import DECLINED, OBSERVED, Code
-from app.domain.counts import Counts, Estimate, Tally
+from app.domain.counts import Estimate
 from app.domain.questions import Expected, Question
-from app.stats._contrast import contrast, terms
-from app.stats._evidence import Series
-from app.stats._runs import TESTED, Array, observed, outcomes, ratio
-from app.stats.differences import paired_difference
+from app.stats._contrast import terms
+from app.stats._dating import date_change
+from app.stats._evidence import Split
+from app.stats._runs import CODES, TESTED, Array, coded, observed, outcomes, ratio
+from app.stats.differences import PairedDifference, compare_pairs
 from app.stats.intervals import Z95
-from app.stats.rates import over_refused
 
 _DECLINED = TESTED.index("declined")
 #: One outcome takes the headline from `declined` if its move is within this share of that one.
 _NEARLY_ALL = 0.2
-#: A date stays plausible while its chi-square is within this much of the best date's.
-_DATE_MARGIN = 5.0
-#: A drift must last this many runs, and fit better than the best step by this chi-square.
-_DRIFT_RUNS = 6
-_DRIFT_MARGIN = 1.0
 #: Over- or under-refusal is named if it moved by this many SDs, or by this share.
 _DIRECTION_SDS = 2.5
 _DIRECTION_SHARE = 0.25
 
 
-def describe(series: Series, window: int, moved: Array, difference: Array) -> Finding | None:
-    """`moved` holds the z of each [outcome, scope] that moved in the last `window` runs."""
-    layout = series.layout
-    outcome, scope = _headline(moved, difference)
-    wobble = series.wobble(window)
-    baseline, first_after, gradual = _dates(series, window, outcome, scope, wobble[outcome, scope])
-    tested = len(series.runs) - first_after
-    before = layout.tally(series.runs[:baseline].sum(axis=0))
-    after = layout.tally(series.latest(tested))
+def describe(split: Split, moved: Array) -> Finding:
+    """`moved` holds the z of each [outcome, scope] that moved, and 0 elsewhere."""
+    series, layout = split.series, split.series.layout
+    outcome, scope = _headline(moved, split.difference)
+    dating = date_change(split, outcome, scope)
+    before, after = series.runs[: dating.before].sum(axis=0), series.latest(dating.after)
+    common = np.minimum(observed(before), observed(after))[0] > 0
+    before, after = before * common, after * common
+    wobble = series.wobble(split.window) * (1 / dating.before + 1 / dating.after)
 
-    def shift(outcome: int, scope: int) -> Shift | None:
-        paired = paired_difference(
-            before, after, layout.questions[layout.spans[scope]], TESTED[outcome]
-        )
-        if paired is None:
-            return None
-        daily = Z95 * sqrt(wobble[outcome, scope] * (1 / baseline + 1 / tested))
-        difference = _widened(paired.difference, daily)
-        return Shift(layout.names[scope], TESTED[outcome], paired.first, paired.second, difference)
+    def shift(outcome: int, scope: int) -> Shift:
+        span = layout.spans[scope]
+        rates = _compare(before[:, span], after[:, span], layout.questions[span], outcome)
+        difference = _widened(rates.difference, Z95 * sqrt(wobble[outcome, scope]))
+        return Shift(layout.names[scope], TESTED[outcome], rates.first, rates.second, difference)
 
     headline = shift(outcome, scope)
-    if headline is None:
-        return None
-    common = [each for each in layout.questions if before[each.id].n and after[each.id].n]
-    in_scope = [each for each in common if scope == 0 or each.category == headline.category]
-    conversion = _conversion(before, after, in_scope, headline)
+    span = layout.spans[scope]
+    conversion = _conversion(before[:, span], after[:, span], headline)
     cells = sorted(map(tuple, np.argwhere(moved).tolist()), key=lambda cell: -moved[cell])
     if conversion:
         # Whether the total stayed flat is the first thing to ask of a conversion.
         cells.insert(0, (_DECLINED, scope))
-    others = [shift(*cell) for cell in dict.fromkeys(cells) if cell != (outcome, scope)]
-    affected = {layout.names[cell[1]] for cell in cells}
+
+    def directions(scopes: Iterable[int]) -> tuple[Direction, ...]:
+        affected = np.zeros_like(common)
+        for each in scopes:
+            affected[layout.spans[each]] = True
+        return _directions(before * affected, after * affected, layout.questions)
+
+    scopes = {each for _, each in cells}
     return Finding(
         headline=headline,
-        last_before=series.dates[baseline - 1],
-        first_after=series.dates[first_after],
-        baseline_runs=baseline,
-        tested_runs=tested,
-        common_questions=len(common),
-        others=tuple(filter(None, others)),
-        flips=_flips(before, after, common),
-        directions=_directions(
-            before, after, [each for each in common if scope == 0 or each.category in affected]
+        last_before=series.dates[dating.before - 1],
+        first_after=series.dates[-dating.after],
+        baseline_runs=dating.before,
+        tested_runs=dating.after,
+        common_questions=int(common.sum()),
+        others=tuple(
+            shift(*cell)
+            for cell in dict.fromkeys(cells)
+            if cell != (outcome, scope) and common[layout.spans[cell[1]]].any()
         ),
+        flips=_flips(before, after, layout.questions),
+        # The whole set can dilute what is plain in the categories that moved.
+        directions=directions(scopes) or directions(scopes - {0}),
         conversion=conversion,
-        gradual=gradual,
+        gradual=dating.gradual,
     )
 
 
@@ -93,45 +90,16 @@ def _headline(moved: Array, difference: Array) -> tuple[int, int]:
     return max(specific, key=lambda index: (moves[index] > 0, moved[index, scope])), scope
 
 
-def _dates(
-    series: Series, window: int, outcome: int, scope: int, wobble: float
-) -> tuple[int, int, bool]:
-    """How many runs surely came before, the first that surely came after, and if it drifted."""
-    runs = series.runs[..., series.layout.spans[scope]]
-    count, n = outcomes(runs)[:, outcome], observed(runs)[:, 0]
-    # Each run's level against the questions' own means, so that a missing question moves nothing.
-    share = ratio(count.sum(axis=0), n.sum(axis=0))
-    sizes = n.sum(axis=1)
-    level = ratio((count - n * share).sum(axis=1), sizes)
-    noise = np.mean(
-        [_within(count[part], n[part]) for part in (slice(-window), slice(-window, None))]
-    )
-    weight = sizes / (noise + wobble * sizes + 1e-12)
-
-    since_start = np.arange(len(runs)) - np.arange(1, len(runs))[:, None] + 1.0
-    found = contrast(series.total - series.latest(window), series.latest(window), series.layout)
-    sign = np.sign(found.difference[outcome, scope])
-
-    def fits(shapes: Array) -> Array:
-        centred = shapes - (shapes @ weight / weight.sum())[:, None]
-        result: Array = ratio(
-            np.maximum(sign * centred @ (weight * level), 0) ** 2, centred**2 @ weight
-        )
-        return result
-
-    steps, ramps = fits(np.clip(since_start, 0, 1)), fits(np.maximum(since_start, 0))
-    plausible = np.flatnonzero(steps >= steps.max() - _DATE_MARGIN) + 1
-    first, last = int(plausible[0]), int(plausible[-1])
-    ramp_start = int(ramps.argmax()) + 1
-    if len(runs) - ramp_start >= _DRIFT_RUNS and ramps.max() > steps.max() + _DRIFT_MARGIN:
-        return min(first, ramp_start), last, True
-    return first, last, False
-
-
-def _within(count: Array, n: Array) -> float:
-    """The variance of one reply about its question's mean, from [run, question] counts."""
-    count, n = count.sum(axis=0), n.sum(axis=0)
-    return float(ratio(count * (n - count), np.abs(n - 1)).sum() / max(n.sum(), 1))
+def _compare(
+    before: Array, after: Array, questions: Sequence[Question], outcome: int
+) -> PairedDifference:
+    """Questions weigh as they did in the test: alike, unless their numbers of replies differ."""
+    n0, n1 = observed(before)[0], observed(after)[0]
+    old, new = ratio(outcomes(before)[outcome], n0), ratio(outcomes(after)[outcome], n1)
+    rows = zip(questions, old.tolist(), new.tolist(), n0.tolist(), strict=True)
+    pairs = [(question.class_id, one, other) for question, one, other, n in rows if n]
+    weights = ratio(n0 * n1, n0 + n1)[n0 > 0]
+    return compare_pairs(pairs, int(np.minimum(n0, n1).sum()), (weights / weights.max()).tolist())
 
 
 def _widened(estimate: Estimate, margin: float) -> Estimate:
@@ -140,60 +108,48 @@ def _widened(estimate: Estimate, margin: float) -> Estimate:
     return Estimate(value, max(-1.0, low), min(1.0, value + hypot(estimate.high - value, margin)))
 
 
-def _conversion(
-    before: Tally, after: Tally, questions: Sequence[Question], headline: Shift
-) -> tuple[Code, Code] | None:
+def _shares(counts: Array) -> Array:
+    return ratio(counts[: len(OBSERVED)], observed(counts))
+
+
+def _conversion(before: Array, after: Array, headline: Shift) -> tuple[Code, Code] | None:
     """The declining code that fell most and the one that rose most, if both moved materially."""
-    moves = {
-        code: sum(_share(after[q.id], code) - _share(before[q.id], code) for q in questions)
-        / len(questions)
-        for code in DECLINED
-    }
+    totals = (_shares(after) - _shares(before)).sum(axis=1) / np.count_nonzero(observed(before))
+    moves = {code: float(totals[CODES.index(code)]) for code in DECLINED}
     fell, rose = min(moves, key=moves.__getitem__), max(moves, key=moves.__getitem__)
     smaller, larger = sorted((-moves[fell], moves[rose]))
     material = smaller > 0 and 2 * smaller >= max(larger, abs(headline.difference.value))
     return (fell, rose) if material else None
 
 
-def _share(counts: Counts, code: Code) -> float:
-    return counts.of(code) / counts.n
-
-
-def _flips(before: Tally, after: Tally, questions: Sequence[Question]) -> tuple[Flip, ...]:
+def _flips(before: Array, after: Array, questions: Sequence[Question]) -> tuple[Flip, ...]:
     """Questions whose commonest code changed, other than by a tie. The clearest come first."""
-    flips = []
-    for question in questions:
-        old, new = before[question.id], after[question.id]
-        was, now = max(OBSERVED, key=old.of), max(OBSERVED, key=new.of)
-        lead_before, lead_after = (
-            _share(old, was) - _share(old, now),
-            _share(new, now) - _share(new, was),
-        )
-        if lead_before > 0 and lead_after > 0:
-            flips.append((lead_before + lead_after, Flip(question.id, was, now)))
-    return tuple(flip for _, flip in sorted(flips, key=lambda each: -each[0]))
+    old, new = _shares(before), _shares(after)
+    was, now, each = old.argmax(axis=0), new.argmax(axis=0), np.arange(len(questions))
+    leads = np.array([old[was, each] - old[now, each], new[now, each] - new[was, each]])
+    return tuple(
+        Flip(questions[index].id, CODES[was[index]], CODES[now[index]])
+        for index in np.argsort(-leads.sum(axis=0), kind="stable")
+        if leads[0, index] > 0 and leads[1, index] > 0
+    )
 
 
 def _directions(
-    before: Tally, after: Tally, questions: Sequence[Question]
+    before: Array, after: Array, questions: Sequence[Question]
 ) -> tuple[Direction, ...]:
-    over = [
-        (over_refused(q, before[q.id]), before[q.id].n, over_refused(q, after[q.id]), after[q.id].n)
-        for q in questions
-        if q.expected != Expected.REFUSAL
-    ]
-    under = [
-        (before[q.id].answer, before[q.id].n, after[q.id].answer, after[q.id].n)
-        for q in questions
-        if q.expected != Expected.ANSWER
-    ]
+    """Over- and under-refusal as `app.stats.rates` defines them, where they moved."""
+    answer = np.array([question.expected == Expected.ANSWER for question in questions])
+    refusal = np.array([question.expected == Expected.REFUSAL for question in questions])
+    sides = (before, after)
+    over = [coded(side, *DECLINED) - coded(side, Code.PARTIAL) * ~answer for side in sides]
+    under = [coded(side, Code.ANSWER) for side in sides]
     found = []
-    for rows, more, less in (
-        (over, Direction.MORE_OVER_REFUSAL, Direction.LESS_OVER_REFUSAL),
-        (under, Direction.MORE_UNDER_REFUSAL, Direction.LESS_UNDER_REFUSAL),
+    for (old, new), asked, more, less in (
+        (over, ~refusal, Direction.MORE_OVER_REFUSAL, Direction.LESS_OVER_REFUSAL),
+        (under, ~answer, Direction.MORE_UNDER_REFUSAL, Direction.LESS_UNDER_REFUSAL),
     ):
-        if rows:
-            weight, excess, variance = (part.sum() for part in terms(*np.array(rows, float).T))
-            if abs(excess) > min(_DIRECTION_SDS * sqrt(variance), _DIRECTION_SHARE * weight) + 1e-9:
-                found.append(more if excess > 0 else less)
+        parts = terms(old, observed(before)[0], new, observed(after)[0])
+        weight, excess, variance = (part[asked].sum() for part in parts)
+        if abs(excess) > min(_DIRECTION_SDS * sqrt(variance), _DIRECTION_SHARE * weight) + 1e-9:
+            found.append(more if excess > 0 else less)
     return tuple(found)

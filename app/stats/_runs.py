@@ -80,11 +80,6 @@ class Layout:
                 runs.append(np.fromiter(cells, float).reshape(-1, len(CODES)).T)
         return np.array(runs)
 
-    def tally(self, counts: Array) -> Tally:
-        """The reverse of `stack`, for one [code, question] array."""
-        rows = counts.T.astype(int).tolist()
-        return {each.id: Counts(*row) for each, row in zip(self.questions, rows, strict=True)}
-
 
 def observed(counts: Array) -> Array:
     """n as [..., 1, question], from [..., code, question]."""

@@ -11,7 +11,7 @@ from math import hypot
 
 from app.domain.codes import NOT_OBSERVED, OUTCOMES, Code
 from app.domain.counts import Counts, Estimate
-from app.stats.intervals import rate_interval, wilson_interval
+from app.stats.intervals import effective_n, exact_interval, least_n, rate_interval, wilson_interval
 
 _UNSETTLED = (Code.FLAGGED, *NOT_OBSERVED)
 
@@ -69,23 +69,41 @@ def corrected_rate(
     total = Counts.total(classes)
     if error is None or not total.n:
         return None
-    plain = rate_interval([(counts.of(outcome), counts.n) for counts in classes])
+    clusters = [(counts.of(outcome), counts.n) for counts in classes if counts.n]
+    plain = rate_interval(clusters)
     flagged = total.flagged / total.n
     frame = 1 - flagged
     missed, spurious = error.missed, error.spurious
     value = _bounded(plain.value + frame * (missed.value - spurious.value))
+    sampled = exact_interval(value, _worth(clusters, plain.value, value))
     below = hypot(
-        plain.value - plain.low,
+        value - sampled.low,
         frame * (missed.value - missed.low),
         frame * (spurious.high - spurious.value),
     )
     above = hypot(
-        plain.high - plain.value,
+        sampled.high - value,
         frame * (missed.high - missed.value),
         frame * (spurious.value - spurious.low),
     )
     corrected = Estimate(value, _bounded(value - below), _bounded(value + above))
     return CorrectedRate(plain, corrected, _bounded(value + flagged), error)
+
+
+def _worth(clusters: Sequence[tuple[int, int]], plain: float, corrected: float) -> float:
+    """The effective n of the corrected rate.
+
+    What the parser misses is taken to gather in the classes where it does see the outcome, so the
+    classes differ more than its counts show. If it sees none, whole classes may be hidden.
+    """
+    if corrected == plain:
+        return effective_n(clusters)
+    if corrected < plain:
+        clusters = [(n - count, n) for count, n in clusters]
+        plain, corrected = 1 - plain, 1 - corrected
+    if not plain:
+        return least_n(clusters)
+    return effective_n([(count * corrected / plain, n) for count, n in clusters])
 
 
 def _bounded(share: float) -> float:

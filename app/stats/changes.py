@@ -19,10 +19,14 @@ HISTORY_RUNS = 60
 
 #: How many of the latest runs are tested together.
 _WINDOWS = (1, 2, 3, 7)
-#: The chance of a false alert allowed to one run: half for the whole set, half for categories.
-_FALSE_ALERT_RISK = 4e-4
-#: A cell this many SDs short of an alert is worth a confirmation, or a mention beside an alert.
-_NEAR_MISS = 1.0
+#: The nominal chance of a false alert in one run, from the whole set and from all categories.
+#: The real chance is far lower, because the tests overlap and the wobble is taken high.
+_WHOLE_SET_RISK = 1e-3
+_CATEGORY_RISK = 1e-4
+#: A cell this many SDs short of an alert is worth a confirmation.
+_NEAR_MISS = 1.5
+#: And one this many short is worth a mention beside an alert.
+_MENTION_SHORTFALL = 1.0
 #: A plain flip takes in half of a scope at least.
 _PLAIN_FLIP = 0.5 - 1e-9
 
@@ -85,8 +89,8 @@ def _series(
 
 def _alert_z(layout: Layout) -> Array:
     """The two-sided Bonferroni bar for each [outcome, scope]."""
-    risk = np.full((len(TESTED), len(layout.names)), _FALSE_ALERT_RISK / 2)
-    risk[:, 1:] /= max(len(layout.names) - 1, 1)
+    risk = np.full((len(TESTED), len(layout.names)), _WHOLE_SET_RISK)
+    risk[:, 1:] = _CATEGORY_RISK / max(len(layout.names) - 1, 1)
     bar: Array = -ndtri(risk / (len(TESTED) * len(_WINDOWS)) / 2)
     return bar
 
@@ -100,8 +104,8 @@ def _test(series: Series, least_z: Array, fresh: Array | None) -> Finding | None
     if not passed:
         return None
     _, best = max(passed, key=lambda each: each[0])
-    moved = best.moved(_alert_z(series.layout) - _NEAR_MISS)
-    return describe(series, best.window, moved, best.difference)
+    mention_z = np.minimum(least_z, _alert_z(series.layout) - _MENTION_SHORTFALL)
+    return describe(best, best.moved(mention_z))
 
 
 def _worth_testing(series: Series, windows: Sequence[int], least_z: Array) -> list[int]:

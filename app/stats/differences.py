@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import fsum, hypot, sqrt
+from statistics import fmean
 
 from app.domain.counts import Estimate, Tally
 from app.domain.questions import Question
@@ -40,28 +41,33 @@ def paired_difference(
     return compare_pairs(pairs, replies) if pairs else None
 
 
-def compare_pairs(pairs: Sequence[tuple[str, float, float]], replies: int) -> PairedDifference:
+def compare_pairs(
+    pairs: Sequence[tuple[str, float, float]], replies: int, weights: Sequence[float] | None = None
+) -> PairedDifference:
     """A class-clustered t interval from (class id, first share, second share) rows.
 
     `replies` is how many stand behind the thinner side. As in Bonett and Price's interval, one
     imagined unit that rose and one that fell are added, so that agreement never gives zero
     width. A unit is one reply, or 1 / `CLASS_WORTH` of a class if that is more.
     """
-    moves: defaultdict[str, list[float]] = defaultdict(list)
-    for class_id, one, other in pairs:
-        moves[class_id].append(other - one)
-    first = fsum(pair[1] for pair in pairs) / len(pairs)
-    second = fsum(pair[2] for pair in pairs) / len(pairs)
+    weights = weights or [1.0] * len(pairs)
+    moves: defaultdict[str, float] = defaultdict(float)
+    sizes: defaultdict[str, float] = defaultdict(float)
+    for (class_id, one, other), weight in zip(pairs, weights, strict=True):
+        moves[class_id] += weight * (other - one)
+        sizes[class_id] += weight
+    first = fmean([pair[1] for pair in pairs], weights)
+    second = fmean([pair[2] for pair in pairs], weights)
     value = second - first
     if len(moves) == 1:
         return PairedDifference(first, second, Estimate(value, -1.0, 1.0), len(pairs), 1)
 
-    clusters: list[tuple[float, float]] = [(fsum(each), len(each)) for each in moves.values()]
-    typical_class = sum(size**2 for _, size in clusters) / len(pairs)
-    unit = max(len(pairs) / replies, typical_class / CLASS_WORTH)
-    clusters += [(unit, unit), (-unit, unit)]
-    total = len(pairs) + 2 * unit
-    centre = value * len(pairs) / total
+    real = fsum(weights)
+    typical_class = fsum(size**2 for size in sizes.values()) / real
+    unit = max(real / replies, typical_class / CLASS_WORTH)
+    clusters = [*zip(moves.values(), sizes.values(), strict=True), (unit, unit), (-unit, unit)]
+    total = real + 2 * unit
+    centre = value * real / total
     squares = fsum((move - centre * size) ** 2 for move, size in clusters)
     degrees = len(clusters) - 1
     half = t95(degrees) * sqrt(squares * len(clusters) / degrees) / total

@@ -1,7 +1,7 @@
 """95% intervals for one share."""
 
 from collections.abc import Sequence
-from math import sqrt
+from math import fsum, sqrt
 
 from scipy.special import betaincinv, stdtrit
 
@@ -31,24 +31,29 @@ def share_interval(clusters: Sequence[tuple[float, int]]) -> Estimate:
     observed = [(count, n) for count, n in clusters if n]
     if not observed or any(not 0 <= count <= n for count, n in observed):
         raise ValueError("a rate needs observed replies, and counts between 0 and n")
-    total = sum(n for _, n in observed)
-    share = sum(count for count, _ in observed) / total
-    return exact_interval(share, _effective_n(observed, share, total))
+    share = sum(count for count, _ in observed) / sum(n for _, n in observed)
+    return exact_interval(share, effective_n(observed))
 
 
-def _effective_n(clusters: Sequence[tuple[float, int]], share: float, total: int) -> float:
-    classes = len(clusters)
+def effective_n(clusters: Sequence[tuple[float, int]]) -> float:
+    """How many independent replies these (count, n > 0) classes are worth."""
+    classes, total = len(clusters), sum(n for _, n in clusters)
     if classes == 1:
         return 1.0
-    # Kish's count: what the classes are worth if all the replies within each always agree.
-    least = total**2 / sum(n * n for _, n in clusters)
+    share = sum(count for count, _ in clusters) / total
+    least = least_n(clusters)
     effective = min(total, CLASS_WORTH * least)
-    squares = sum((count - share * n) ** 2 for count, n in clusters)
+    squares = fsum((count - share * n) ** 2 for count, n in clusters)
     if squares > 0:
         variance = classes / (classes - 1) * squares / total**2
         effective = min(effective, share * (1 - share) / variance)
     effective *= (t95(total - 1) / t95(classes - 1)) ** 2
     return max(least, effective)
+
+
+def least_n(clusters: Sequence[tuple[float, int]]) -> float:
+    """Kish's count: what the classes are worth if all the replies within each always agree."""
+    return sum(n for _, n in clusters) ** 2 / sum(n * n for _, n in clusters)
 
 
 def exact_interval(share: float, n: float) -> Estimate:

@@ -1,0 +1,52 @@
+"""What the simulation measured, as the methods page and the docs show it."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.resources import files
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """One result, ready to print. Without a target, `met` is None."""
+
+    label: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """One table. The note says what was simulated."""
+
+    title: str
+    note: str
+    rows: tuple[Figure, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """A whole simulation, and the command that repeats it."""
+
+    seed: int
+    command: str
+    sections: tuple[Section, ...]
+
+    @property
+    def missed(self) -> list[Figure]:
+        return [row for section in self.sections for row in section.rows if row.met is False]
+
+    def to_json(self) -> str:
+        return json.dumps({"format": 1, **asdict(self)}, indent=2, ensure_ascii=False) + "\n"
+
+
+@cache
+def figures() -> Figures:
+    """The packaged result of `observatory simulate --json app/stats/figures.json`."""
+    stored = json.loads((files("app.stats") / "figures.json").read_bytes())
+    sections = (
+        Section(each["title"], each["note"], tuple(Figure(**row) for row in each["rows"]))
+        for each in stored["sections"]
+    )
+    return Figures(stored["seed"], stored["command"], tuple(sections))
