@@ -1,5 +1,6 @@
 """Find releases by date, and list them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 
@@ -43,3 +44,8 @@ def list_releases(connection: Connection, last: int, limit: int) -> list[Additio
     )
     rows = connection.execute(query.where(number <= last).order_by(number.desc()).limit(limit))
     return [Additions(Release(*row[:-3]), *row[-3:]) for row in rows]
+
+
+def releases_by_number(connection: Connection, numbers: Collection[int]) -> dict[int, Release]:
+    query = select(*_RELEASE).where(releases.c.number.in_(set(numbers)))
+    return {row.number: Release(*row) for row in connection.execute(query)}

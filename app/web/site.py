@@ -14,7 +14,20 @@ from app.web import assets, health
 from app.web.caching import ResponseCache
 from app.web.errors import Problem, handle_errors
 from app.web.headers import SecurityHeaders
-from app.web.public import change_pages, chart_files, front, model_pages, view_api, view_data
+from app.web.public import (
+    api_reference,
+    change_pages,
+    chart_files,
+    data_pages,
+    downloads,
+    front,
+    model_pages,
+    rate_pages,
+    record_api,
+    syndication,
+    view_api,
+    view_data,
+)
 from app.web.rendering import ExactJSON
 
 _ROUTERS = [
@@ -26,6 +39,12 @@ _ROUTERS = [
     view_data.router,
     chart_files.router,
     view_api.router,
+    rate_pages.router,
+    data_pages.router,
+    downloads.router,
+    syndication.router,
+    record_api.router,
+    api_reference.router,
 ]
 
 

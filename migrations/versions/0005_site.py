@@ -28,3 +28,4 @@ def upgrade() -> None:
             "FOR EACH ROW EXECUTE FUNCTION announce_change()"
         )
     op.execute("CREATE INDEX editions_order_idx ON editions (observed_at, run_id)")
+    op.execute("CREATE INDEX editions_revised_idx ON editions (id) WHERE reasons <> '{}'")

@@ -1,0 +1,87 @@
+"""What other programs poll: the feed, the sitemap and robots.txt."""
+
+from xml.sax.saxutils import escape
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from app.domain.questions import ALL
+from app.formats.feed import Item, write_feed
+from app.formats.wording import harmless
+from app.store import listings
+from app.store.exports import series_by_id
+from app.store.models import get_model, list_models
+from app.store.release_history import releases_by_number
+from app.store.releases import get_release
+from app.web.context import Database, absolute, site_of
+from app.web.links import link
+from app.web.public.change_views import tell
+
+router = APIRouter(include_in_schema=False)
+
+_FEED_ITEMS = 200
+#: Of each kind of page. A sitemap may list 50,000 in all.
+_MAPPED = 10_000
+_PAGES = (
+    *("/", "/models", "/changes", "/compare", "/sets", "/methods", "/data", "/releases"),
+    *("/corrections", "/accountability", "/api"),
+)
+
+
+@router.get("/feed.xml")
+def feed(request: Request, db: Database, model: str = "", category: str = "") -> Response:
+    followed = get_model(db, model) if model else None
+    if model and followed is None:
+        raise HTTPException(404, "There is no such model.")
+    changes = listings.active_changes(db, model, category, _FEED_ITEMS)
+    if category and not changes and category not in (ALL, *listings.categories(db)):
+        raise HTTPException(404, "No question has that category.")
+    series = series_by_id(db, [change.series_id for change in changes])
+    releases = releases_by_number(db, [change.release for change in changes])
+    items = [
+        Item(
+            change,
+            told.model.label,
+            series[change.series_id].source,
+            releases[change.release],
+            told.notes,
+            absolute(request, f"/changes/{change.id}"),
+        )
+        for change, told in zip(changes, tell(db, changes), strict=True)
+    ]
+    about = ", ".join(filter(None, (followed and followed.label, category))) or "all changes"
+    page, own = (
+        absolute(request, link(path, model=model, category=category))
+        for path in ("/changes", "/feed.xml")
+    )
+    written = write_feed(f"Refusal Observatory: {about}", items, site_of(request), page, own)
+    return Response(written, media_type="application/rss+xml; charset=utf-8")
+
+
+@router.get("/sitemap.xml")
+def sitemap(request: Request, db: Database) -> Response:
+    latest = get_release(db)
+    paths = [
+        *_PAGES,
+        *(link("/models", model.id) for model in list_models(db, 0, _MAPPED)),
+        *(f"/changes/{number}" for number in listings.last_change_ids(db, _MAPPED)),
+        *(f"/sets/{number}" for number in listings.public_set_ids(db, _MAPPED)),
+        *(f"/releases/{n}" for n in range(latest.number if latest else 0, 0, -1)[:_MAPPED]),
+    ]
+    root = escape(harmless(absolute(request, "")))
+    listed = "".join(f"<url><loc>{root}{escape(path)}</loc></url>\n" for path in paths)
+    return Response(
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n{listed}</urlset>\n',
+        media_type="application/xml",
+    )
+
+
+@router.get("/robots.txt")
+def robots(request: Request) -> PlainTextResponse:
+    """Crawlers are kept from what is costly to make, and from the replies, which are unverified."""
+    closed = ("/review", "/search", "/releases/*/", "/replies/", "/runs/", "/api/v1/")
+    rules = "".join(f"Disallow: {path}\n" for path in closed)
+    return PlainTextResponse(
+        f"User-agent: *\n{rules}Sitemap: {absolute(request, '/sitemap.xml')}\n"
+    )
