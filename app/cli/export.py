@@ -8,19 +8,16 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from sqlalchemy import Connection
 
+from app.cli.release_option import find_release
 from app.domain.errors import InputError
-from app.domain.rates import Release
 from app.formats import dictionary
 from app.formats.dictionary import File
-from app.formats.moments import read_moment
 from app.pipeline.exporting import Export
 from app.pipeline.snapshots import file_chunks
 from app.settings import load_settings
-from app.store import catalogue, releases
+from app.store import catalogue
 from app.store.database import open_database
-from app.store.release_history import release_as_of
 
 command = typer.Typer(add_completion=False)
 
@@ -100,26 +97,6 @@ def _file(what: _What, form: _Format, parser_only: bool) -> File:
     if what is _What.SNAPSHOT:
         return dictionary.SNAPSHOT
     return dictionary.FILES[f"{what}{'-parser' if parser_only else ''}.{form}"]
-
-
-def find_release(connection: Connection, number: int | None, as_of: str | None) -> Release | None:
-    """None only if neither is given and nothing has been published."""
-    if as_of is not None:
-        if number is not None:
-            raise InputError("give --release or --as-of, not both")
-        try:
-            found = release_as_of(connection, read_moment(as_of, end_of_day=True))
-        except ValueError as error:
-            raise InputError(f"--as-of: {error}") from None
-        if found is None:
-            raise InputError(f"nothing had been published by {as_of.strip()}")
-        return found
-    found = releases.get_release(connection, number)
-    if found is None and number is not None:
-        latest = releases.get_release(connection)
-        hint = f"the latest is {latest.number}" if latest else "nothing has been published yet"
-        raise InputError(f"there is no release {number}; {hint}")
-    return found
 
 
 def _print(chunks: Iterable[bytes]) -> None:

@@ -15,7 +15,7 @@ class Column(NamedTuple):
     optional: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class File:
     name: str
     holds: str
@@ -230,6 +230,7 @@ README = File("README.md", "Publisher, licence and data dictionary.", frozen=Fal
 CHECKSUMS = File("SHA256SUMS", "Checksums of all the files above, as they are now.", frozen=False)
 SNAPSHOT = File("snapshot.zip", "All the files above.", frozen=False)
 
+PARSER_ONLY = (PARSER_RATES, PARSER_SLICES)
 #: Tables that follow from the evidence and the manifests alone.
 DERIVED = (RATES, PARSER_RATES, SLICES, PARSER_SLICES, CHANGES, SHIFTS)
 #: Files that can be limited to one model.

@@ -9,7 +9,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from app.domain.codes import OUTCOMES
-from app.domain.rates import Facet, Rates, rate_id
+from app.domain.questions import ALL
+from app.domain.rates import Facet, Figures, Rates, rate_id
 from app.domain.runs import Source
 from app.formats.manifest import Entry
 from app.formats.spreadsheet import Cell
@@ -40,6 +41,11 @@ class ChangeFacts:
     set_version: str
     observed_at: datetime
     parser_version: str
+
+
+def place_of(figures: Figures) -> tuple[str, bool, str]:
+    """Orders a run's rows: the whole set, then by facet and by code point."""
+    return figures.facet, figures.slice != ALL, figures.slice
 
 
 def credit_cells(source: Source) -> Row:

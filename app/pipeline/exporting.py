@@ -8,13 +8,19 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Engine, Row
 
 from app.domain.changes import Change
-from app.domain.questions import ALL
-from app.domain.rates import Basis, Edition, Figures, Rates, Release
+from app.domain.rates import Basis, Edition, Rates, Release
 from app.domain.runs import Series
 from app.formats import dictionary, manifest, package
 from app.formats.dictionary import File
 from app.formats.evidence import EditionEvidence, RunEvidence, Slice, json_line, write_run
-from app.formats.release_rows import ChangeFacts, Extent, change_rows, credit_cells, rate_rows
+from app.formats.release_rows import (
+    ChangeFacts,
+    Extent,
+    change_rows,
+    credit_cells,
+    place_of,
+    rate_rows,
+)
 from app.formats.spreadsheet import Cell, csv_chunks
 from app.settings import SiteConfig
 from app.store import changes, exports, releases
@@ -102,10 +108,8 @@ class Export:
             return self._notes()
         if file.columns is dictionary.CHANGE_COLUMNS:
             return self._changes(every_shift=file is dictionary.SHIFTS)
-        return self._rates(
-            by_category=file.columns is dictionary.RATE_COLUMNS,
-            parser_only=file in (dictionary.PARSER_RATES, dictionary.PARSER_SLICES),
-        )
+        by_category = file.columns is dictionary.RATE_COLUMNS
+        return self._rates(by_category=by_category, parser_only=file in dictionary.PARSER_ONLY)
 
     def _rates(self, **which: bool) -> Iterator[Iterable[Cell]]:
         for batch in self._batches():
@@ -154,11 +158,6 @@ class Export:
     def stored_runs(self) -> Iterator["StoredRun"]:
         for batch in self._small_batches():
             yield from self.read(_stored_runs, batch, self._number)
-
-
-def place_of(figures: Figures) -> tuple[str, bool, str]:
-    """Orders a run's rows: the whole set, then by facet and by code point."""
-    return figures.facet, figures.slice != ALL, figures.slice
 
 
 def _extent(change: Change) -> Extent:

@@ -221,3 +221,16 @@ def withholding(connection: Connection) -> tuple[int, int]:
     private = select(func.count()).where(question_sets.c.private).scalar_subquery()
     row = connection.execute(select(withdrawn, private)).one()
     return row[0], row[1]
+
+
+def erased_replies(connection: Connection, run_id: int) -> set[int]:
+    """Those of a run whose text a notice says was erased."""
+    query = select(withdrawals.c.reply_id).join(replies).where(withdrawals.c.erased)
+    return set(connection.scalars(query.where(replies.c.run_id == run_id)))
+
+
+def parser_rules(connection: Connection, run_id: int, version: str) -> dict[int, str]:
+    """The rule behind each code that one parser version gave a run, by reply id."""
+    query = select(codes.c.reply_id, codes.c.rule).join(replies).where(replies.c.run_id == run_id)
+    rows = connection.execute(query.where(codes.c.parser_version == version))
+    return {row.reply_id: row.rule for row in rows}
