@@ -65,15 +65,15 @@ def share_axis(ticks: int = 5) -> alt.Axis:
     return alt.Axis(format="~%", tickCount=ticks, domain=False, ticks=False, labelPadding=6)
 
 
-def key(outcome: str, among: Sequence[str], width: int) -> alt.ColorDatum:
-    """The colour of a layer that draws one outcome, with its place in the legend."""
+def keyed(layer: alt.Chart, outcome: str, among: Sequence[str], width: int) -> alt.Chart:
+    """A layer that draws one of `COLOURS`' outcomes, in its colour and with a legend entry."""
     labels = [name.capitalize() for name in among]
-    return alt.ColorDatum(
-        outcome.capitalize(),
-        type="nominal",
+    colour = alt.Color(
+        "outcome:N",
         scale=alt.Scale(domain=labels, range=[COLOURS[name] for name in among]),
         legend=alt.Legend(columns=width // 85, symbolType="square", symbolOpacity=1, offset=8),
     )
+    return layer.transform_calculate(outcome=repr(outcome.capitalize())).encode(color=colour)
 
 
 def placeholder(text: str) -> alt.LayerChart:

@@ -50,7 +50,7 @@ def bars(shown: Sequence[Bar], width: int) -> alt.LayerChart:
             color=alt.Color("colour:N", scale=None),
         ),
         base.mark_rule(color=INK, strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
-        label.encode(x=alt.value(0), text="label:N"),
-        value.encode(x=alt.value(0), text="percent:N"),
+        label.encode(x=alt.XValue(0), text="label:N"),
+        value.encode(x=alt.XValue(0), text="percent:N"),
     ]
     return alt.LayerChart(layer=layers, data=table(rows), height=32 * max(len(rows), 1))

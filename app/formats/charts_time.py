@@ -12,7 +12,7 @@ import altair as alt
 from app.domain.codes import DECLINED, Code
 from app.domain.rates import Figures
 from app.formats import wording
-from app.formats.charts import COLOURS, HOVER, INK, MUTED, PAPER, key, share_axis, table
+from app.formats.charts import COLOURS, HOVER, INK, MUTED, PAPER, keyed, share_axis, table
 
 #: A pause is a gap if it is this many times the spacing of the runs around it.
 _GAP_SPACINGS = 1.75
@@ -139,7 +139,7 @@ def timeline(
     for outcome in outcomes:
         # The total lies under its parts and is bolder, so both show where they are equal.
         bold = 1.9 if outcome == lead and outcomes[1:] else 1
-        coloured = base.encode(color=key(outcome, outcomes, width))
+        coloured = keyed(base, outcome, outcomes, width)
         bounds = coloured.encode(y=y(f"{outcome}[1]"), y2=alt.Y2(field=f"{outcome}[2]"))
         values = coloured.encode(y=y(f"{outcome}[0]"))
         dots = values if len(rows) <= _DOTTED else values.transform_filter("datum.alone")
@@ -152,7 +152,7 @@ def timeline(
             dots.mark_circle(size=24 * bold, opacity=1),
         ]
     if any(row["ceiling"] > row[lead][0] for row in rows):
-        ceiling = base.encode(y=y("ceiling"), color=alt.value(COLOURS[lead]))
+        ceiling = base.encode(y=y("ceiling"), color=alt.ColorValue(COLOURS[lead]))
         layers += [
             ceiling.mark_line(strokeDash=[2, 3], strokeWidth=1).encode(detail="line:N"),
             ceiling.transform_filter("datum.alone").mark_tick(
@@ -173,7 +173,7 @@ def _incomplete(base: alt.Chart, runs: Sequence[Drawn]) -> alt.Chart:
         if not run.parsed.lows
     ]
     bars = base.properties(data=table(rows)).mark_rule(color=MUTED, opacity=0.25, strokeWidth=4)
-    return bars.encode(y=alt.value(_HEADROOM), y2=alt.value("height"), tooltip="text:N")
+    return bars.encode(y=alt.YValue(_HEADROOM), y2=alt.Y2Value("height"), tooltip="text:N")
 
 
 def _hover(base: alt.Chart, outcomes: Sequence[str], half: int) -> alt.Chart:
@@ -186,9 +186,9 @@ def _hover(base: alt.Chart, outcomes: Sequence[str], half: int) -> alt.Chart:
     strips = strips.mark_rect(color=MUTED).encode(
         x="start:T",
         x2="end:T",
-        y=alt.value(_HEADROOM),
-        y2=alt.value("height"),
-        opacity=alt.when(over).then(alt.value(0.15)).otherwise(alt.value(0)),
+        y=alt.YValue(_HEADROOM),
+        y2=alt.Y2Value("height"),
+        opacity=alt.OpacityValue(0, condition={"param": "over", "empty": False, "value": 0.15}),
         tooltip=[alt.Tooltip("run:N", title="Run"), *tips, alt.Tooltip("n:Q", title="Replies")],
     )
     return strips.add_params(over).properties(name=HOVER)
@@ -224,8 +224,8 @@ def _events(base: alt.Chart, marks: Sequence[Mark], pixel: float) -> list[alt.Ch
         times = [_ms(mark.at) for mark in marks if mark.change == change]
         lines = table([{"t": t} for t in times if change or t in labelled])
         colour = INK if change else MUTED
-        rule = base.properties(data=lines).encode(y=alt.value(12), y2=alt.value("height"))
-        label = base.properties(data=table(labels)).encode(y=alt.value(12), tooltip="text:N")
+        rule = base.properties(data=lines).encode(y=alt.YValue(12), y2=alt.Y2Value("height"))
+        label = base.properties(data=table(labels)).encode(y=alt.YValue(12), tooltip="text:N")
         layers.insert(
             0, rule.mark_rule(color=colour, opacity=0.7, strokeDash=[] if change else [3, 3])
         )
@@ -234,7 +234,7 @@ def _events(base: alt.Chart, marks: Sequence[Mark], pixel: float) -> list[alt.Ch
         )
         number = label.mark_text(color=PAPER if change else INK, fontSize=10, xOffset=step)
         layers += [
-            ring.encode(opacity=alt.value(1), strokeWidth=alt.value(1)),
+            ring.encode(opacity=alt.OpacityValue(1), strokeWidth=alt.StrokeWidthValue(1)),
             number.encode(text="label:N"),
         ]
     return layers
@@ -256,12 +256,11 @@ def mix(runs: Sequence[Drawn], marks: Sequence[Mark], width: int) -> alt.LayerCh
     base = alt.Chart().mark_area(interpolate="step-after", clip=True)
     base = base.encode(x=_time_axis(_period(runs, marks), width), detail="line:N")
     layers = [
-        base.encode(
+        keyed(base, code, seen, width).encode(
             y=alt.Y(field=f"y[{index}]", type="quantitative", title=None)
             .scale(domain=[0, 1])
             .axis(share_axis()),
             y2=alt.Y2(field=f"y[{index + 1}]"),
-            color=key(code, seen, width),
         )
         for index, code in enumerate(_STACK)
         if code in seen

@@ -1,5 +1,7 @@
 """The site on loopback, and what every page of it must satisfy in a browser."""
 
+import csv
+import io
 import socket
 import threading
 import time
@@ -9,6 +11,7 @@ from pathlib import Path
 import httpx
 import uvicorn
 from axe_playwright_python.sync_playwright import Axe
+from lxml import etree, html
 
 from app.settings import Config, Settings
 from app.web.site import create_site
@@ -75,3 +78,20 @@ def check_page(page, path=None):
     page.set_viewport_size(size)
     assert width <= 375, f"{page.url} is {width} px wide on a phone"
     assert not page.faults, (page.url, page.faults)
+
+
+def document(client, path):
+    """A page as an lxml tree."""
+    return html.fromstring(client.get(path).raise_for_status().text)
+
+
+def words(client, path):
+    """What a page says, in one line."""
+    page = document(client, path)
+    etree.strip_elements(page, "script", "svg", with_tail=False)
+    return " ".join(page.body.text_content().split())
+
+
+def rows(client, path):
+    """A CSV download, as dicts."""
+    return list(csv.DictReader(io.StringIO(client.get(path).raise_for_status().text)))
