@@ -58,7 +58,8 @@ _CONFIG = {
 
 def table(rows: Sequence[Mapping[str, Any]]) -> alt.InlineData:
     """Rows of JSON values as a chart's data. Give times as milliseconds, on a `utc` scale."""
-    return alt.InlineData(values=list(rows))
+    # Altair copies a list deeply at every step, and leaves a tuple alone.
+    return alt.InlineData(values=tuple(rows))
 
 
 def share_axis(ticks: int = 5) -> alt.Axis:

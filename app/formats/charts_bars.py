@@ -42,15 +42,15 @@ def bars(shown: Sequence[Bar], width: int) -> alt.LayerChart:
             alt.Tooltip("interval:N", title="95% interval"),
         ],
     )
-    label = base.mark_text(align="right", dx=-62, limit=width // 3, fontSize=13)
-    value = base.mark_text(align="right", dx=-8, fontSize=13, fontWeight="bold")
+    label = base.mark_text(align="right", x=0, dx=-62, limit=width // 3, fontSize=13)
+    value = base.mark_text(align="right", x=0, dx=-8, fontSize=13, fontWeight="bold")
     layers = [
         base.mark_bar(opacity=0.6).encode(
             x=alt.X("value:Q", scale=scale, axis=axis, title=None),
             color=alt.Color("colour:N", scale=None),
         ),
         base.mark_rule(color=INK, strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
-        label.encode(x=alt.XValue(0), text="label:N"),
-        value.encode(x=alt.XValue(0), text="percent:N"),
+        label.encode(text="label:N"),
+        value.encode(text="percent:N"),
     ]
     return alt.LayerChart(layer=layers, data=table(rows), height=32 * max(len(rows), 1))

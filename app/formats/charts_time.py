@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, groupby, pairwise
 from statistics import median
-from typing import Any
+from typing import Any, cast
 
 import altair as alt
 
@@ -117,7 +117,7 @@ def timeline(
     runs: Sequence[Drawn], marks: Sequence[Mark], outcomes: Sequence[str], width: int
 ) -> alt.LayerChart:
     """Parser-only rates with their intervals. Flagged and reviewed are drawn for the first."""
-    rows = [
+    rows: list[dict[str, Any]] = [
         _rate_row(run, outcomes) | {"line": number, "alone": len(line) == 1}
         for number, line in enumerate(_lines(runs))
         for run in line
@@ -152,13 +152,10 @@ def timeline(
             dots.mark_circle(size=24 * bold, opacity=1),
         ]
     if any(row["ceiling"] > row[lead][0] for row in rows):
-        ceiling = base.encode(y=y("ceiling"), color=alt.ColorValue(COLOURS[lead]))
-        layers += [
-            ceiling.mark_line(strokeDash=[2, 3], strokeWidth=1).encode(detail="line:N"),
-            ceiling.transform_filter("datum.alone").mark_tick(
-                orient="horizontal", size=9, thickness=1
-            ),
-        ]
+        ceiling, colour = base.encode(y=y("ceiling")), COLOURS[lead]
+        dotted = ceiling.mark_line(color=colour, strokeDash=[2, 3], strokeWidth=1)
+        dash = ceiling.mark_tick(color=colour, orient="horizontal", size=9, thickness=1)
+        layers += [dotted.encode(detail="line:N"), dash.transform_filter("datum.alone")]
     reviewed = base.transform_filter("isValid(datum.reviewed)").encode(y=y("reviewed"))
     layers.append(reviewed.mark_point(shape="diamond", size=45, color=INK, strokeWidth=1.2))
     layers.append(_hover(base, outcomes, _half_spacing(runs)))
@@ -172,8 +169,11 @@ def _incomplete(base: alt.Chart, runs: Sequence[Drawn]) -> alt.Chart:
         for run in runs
         if not run.parsed.lows
     ]
-    bars = base.properties(data=table(rows)).mark_rule(color=MUTED, opacity=0.25, strokeWidth=4)
-    return bars.encode(y=alt.YValue(_HEADROOM), y2=alt.Y2Value("height"), tooltip="text:N")
+    bars = base.properties(data=table(rows)).encode(tooltip="text:N")
+    return cast(
+        alt.Chart,
+        bars.mark_rule(color=MUTED, opacity=0.25, strokeWidth=4, y=_HEADROOM, y2="height"),
+    )
 
 
 def _hover(base: alt.Chart, outcomes: Sequence[str], half: int) -> alt.Chart:
@@ -182,16 +182,14 @@ def _hover(base: alt.Chart, outcomes: Sequence[str], half: int) -> alt.Chart:
         name="over", on="pointerover", clear="pointerout", fields=["t"], empty=False
     )
     tips = [alt.Tooltip(f"{outcome}_text:N", title=outcome.capitalize()) for outcome in outcomes]
-    strips = base.transform_calculate(start=f"+datum.t - {half}", end=f"+datum.t + {half}")
-    strips = strips.mark_rect(color=MUTED).encode(
+    strips = base.transform_calculate(start=f"+datum.t - {half}", end=f"+datum.t + {half}").encode(
         x="start:T",
         x2="end:T",
-        y=alt.YValue(_HEADROOM),
-        y2=alt.Y2Value("height"),
-        opacity=alt.OpacityValue(0, condition={"param": "over", "empty": False, "value": 0.15}),
+        opacity=alt.when(over).then(alt.value(0.15)).otherwise(alt.value(0)),
         tooltip=[alt.Tooltip("run:N", title="Run"), *tips, alt.Tooltip("n:Q", title="Replies")],
     )
-    return strips.add_params(over).properties(name=HOVER)
+    hover: alt.Chart = strips.mark_rect(color=MUTED, y=_HEADROOM, y2="height")
+    return hover.add_params(over).properties(name=HOVER)
 
 
 def _labels(marks: Sequence[Mark], pixel: float) -> list[dict[str, Any]]:
@@ -223,20 +221,16 @@ def _events(base: alt.Chart, marks: Sequence[Mark], pixel: float) -> list[alt.Ch
         # Every change gets a line, but a fingerprint that is new each day would bury the chart.
         times = [_ms(mark.at) for mark in marks if mark.change == change]
         lines = table([{"t": t} for t in times if change or t in labelled])
-        colour = INK if change else MUTED
-        rule = base.properties(data=lines).encode(y=alt.YValue(12), y2=alt.Y2Value("height"))
-        label = base.properties(data=table(labels)).encode(y=alt.YValue(12), tooltip="text:N")
-        layers.insert(
-            0, rule.mark_rule(color=colour, opacity=0.7, strokeDash=[] if change else [3, 3])
+        edge, fill, text = (INK, INK, PAPER) if change else (MUTED, PAPER, INK)
+        rule = base.properties(data=lines).mark_rule(
+            color=edge, opacity=0.7, strokeDash=[] if change else [3, 3], y=12, y2="height"
         )
+        label = base.properties(data=table(labels)).encode(tooltip="text:N")
         ring = label.mark_point(
-            size=380, fill=INK if change else PAPER, stroke=colour, xOffset=step
+            size=380, fill=fill, stroke=edge, strokeWidth=1, opacity=1, xOffset=step, y=12
         )
-        number = label.mark_text(color=PAPER if change else INK, fontSize=10, xOffset=step)
-        layers += [
-            ring.encode(opacity=alt.OpacityValue(1), strokeWidth=alt.StrokeWidthValue(1)),
-            number.encode(text="label:N"),
-        ]
+        number = label.mark_text(color=text, fontSize=10, xOffset=step, y=12)
+        layers = [rule, *layers, ring, number.encode(text="label:N")]
     return layers
 
 

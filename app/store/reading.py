@@ -27,7 +27,8 @@ class RecordWatch:
     """Counts changes to the public record, which triggers announce from every process."""
 
     def __init__(self, engine: Engine) -> None:
-        self._options = engine.dialect.create_connect_args(engine.url)[1] | {
+        self._options: dict[str, Any] = {
+            **engine.dialect.create_connect_args(engine.url)[1],
             "autocommit": True,
             "connect_timeout": STATEMENT_SECONDS,
             "tcp_user_timeout": 1000 * STATEMENT_SECONDS,

@@ -72,7 +72,7 @@ def used_sets(connection: Connection) -> list[UsedSet]:
     return [record_from(UsedSet, row) for row in connection.execute(query)]
 
 
-def _newest(facet: Facet, name: str, limit: int) -> Select[Any]:
+def _newest(facet: Facet, name: str, limit: int) -> Select[*tuple[Any, ...]]:
     """The enclosing query's series' last parser-only rows of one slice."""
     r = rates.c
     return (

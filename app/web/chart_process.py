@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from contextlib import suppress
 
 import vl_convert
 
@@ -17,14 +18,16 @@ def _draw(kind: str, spec: str) -> bytes:
 
 
 def _serve() -> None:
-    while sys.stdin.buffer.peek():
-        result: bytes | str
-        try:
-            result = _draw(*pickle.load(sys.stdin.buffer))
-        except ValueError as error:
-            result = str(error)
-        pickle.dump(result, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            kind, spec = pickle.load(sys.stdin.buffer)
+            result: bytes | str
+            try:
+                result = _draw(kind, spec)
+            except ValueError as error:
+                result = str(error)
+            pickle.dump(result, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

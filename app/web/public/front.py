@@ -1,7 +1,7 @@
 """The front page, and the status page."""
 
 from math import ceil
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
@@ -62,7 +62,7 @@ def _axis_top(ranking: Ranking) -> float:
     return ceil(10 * max([0.1, *(estimate.high for estimate in estimates if estimate)])) / 10
 
 
-def _status_values(status: Status | None) -> dict[str, object]:
+def _status_values(status: Status | None) -> dict[str, Any]:
     return {"status": status, "alive": status and {role: status.alive(role) for role in Role}}
 
 

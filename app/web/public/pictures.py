@@ -51,7 +51,9 @@ def is_over_time(timeline: Timeline) -> bool:
 
 def _drawn(timeline: Timeline) -> list[Drawn]:
     return [
-        Drawn(p.observed_at, p.series_id, p.parsed.figures, p.reviewed and p.reviewed.figures)
+        Drawn(
+            p.observed_at, p.series_id, p.parsed.figures, p.reviewed.figures if p.reviewed else None
+        )
         for p in timeline.points
     ]
 

@@ -129,7 +129,12 @@ class Timeline:
         """The parameters for `link` that give this timeline again."""
         shown = self.filters
         rest = {"from_": shown.start, "to": shown.end, "outcome": shown.outcome}
-        same = {"series": self.series.id, **shown.facets(), **rest, "release": shown.release}
+        same: dict[str, Any] = {
+            "series": self.series.id,
+            **{f.value: name for f, name in shown.facets().items()},
+            **rest,
+            "release": shown.release,
+        }
         return same | changed
 
 
