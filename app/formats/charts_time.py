@@ -30,7 +30,8 @@ class Drawn:
     """One run on a chart."""
 
     at: datetime
-    series_id: str
+    #: Only like is joined with like: runs with an equal value here.
+    kind: object
     parsed: Figures
     reviewed: Figures | None
 
@@ -66,7 +67,7 @@ def stretches(runs: Sequence[tuple[datetime, object]]) -> list[int]:
 
 def _lines(runs: Sequence[Drawn]) -> list[list[Drawn]]:
     """The runs that have rates, in the stretches that may be joined."""
-    numbers = stretches([(run.at, run.parsed.lows and run.series_id) for run in runs])
+    numbers = stretches([(run.at, run.parsed.lows and run.kind) for run in runs])
     rated = [pair for pair in zip(numbers, runs, strict=True) if pair[1].parsed.lows]
     return [[run for _, run in line] for _, line in groupby(rated, lambda pair: pair[0])]
 

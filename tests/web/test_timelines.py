@@ -20,6 +20,7 @@ from tests.support.record import (
     FLAGGED,
     REFUSAL,
     day,
+    later_parser,
     probe,
     question_set,
     record,
@@ -56,6 +57,15 @@ def test_the_line_breaks_at_incomplete_runs_gaps_and_new_settings(engine):
             ("complete", "0.0", "0"),
         ]
         assert "No run matches" in words(client, "/models/acme?to=2024-01-01&category=&outcome=")
+
+
+def test_runs_that_different_parsers_coded_are_not_joined(engine):
+    record(engine, ANSWER, day(1))
+    # A backdated run has no baseline, so nothing else is coded again.
+    record(engine, ANSWER, day(0), parser=later_parser())
+    with serve(engine) as client:
+        assert [row["line"] for row in drawn(client, "/models/acme")] == [0, 1]
+        assert "different versions of the parser" in words(client, "/models/acme")
 
 
 def test_reviewed_rates_stand_beside_the_line_and_never_move_it(engine):

@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 from app.domain.rates import Release
 from app.formats import wording
 from app.formats.charts import WIDE, placeholder, standalone
+from app.formats.charts_time import Mark
 from app.store.releases import get_release
 from app.web.caching import FROZEN
 from app.web.context import Database, absolute, site_of
@@ -25,6 +26,7 @@ from app.web.rendering import render
 router = APIRouter(include_in_schema=False)
 
 Image = Literal["svg", "png"]
+Chart = Literal["timeline", "mix"]
 _MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
 #: How many of the last marks a picture explains. The page explains them all.
 _EXPLAINED = 6
@@ -66,35 +68,38 @@ def _page_of(timeline: Timeline) -> str:
     return link("/models", timeline.model.id, **timeline.query())
 
 
+def _picture(timeline: Timeline, chart: Chart) -> tuple[Picture, list[Mark]]:
+    if chart == "mix":
+        return pictures.mix_picture(timeline), []
+    return pictures.rates_picture(timeline), pictures.marks_of(timeline)[-_EXPLAINED:]
+
+
 @router.get("/charts/{chart}.{kind}")
 def timeline_image(
     request: Request,
     charts: Charts,
     db: Database,
-    chart: Literal["timeline", "mix"],
+    chart: Chart,
     kind: Image,
     series: str,
     filters: Filtered,
 ) -> Response:
     timeline = timeline_by_series(db, series, filters)
-    if chart == "mix":
-        picture, marks = pictures.mix_picture(timeline), []
-    else:
-        picture, marks = pictures.rates_picture(timeline), pictures.marks_of(timeline)
+    picture, marks = _picture(timeline, chart)
     footer = [
-        *(f"({m.number}) {wording.day(m.at)}: {m.text[:300]}" for m in marks[-_EXPLAINED:]),
+        *(f"({m.number}) {wording.day(m.at)}: {m.text[:300]}" for m in marks),
         credit_line(timeline.series),
         *_source(request, timeline.release or get_release(db), _page_of(timeline)),
     ]
     return _image(charts, kind, picture, footer, frozen=timeline.release is not None)
 
 
-@router.get("/embed/timeline")
+@router.get("/embed/{chart}")
 def embedded_timeline(
-    request: Request, charts: Charts, db: Database, series: str, filters: Filtered
+    request: Request, charts: Charts, db: Database, chart: Chart, series: str, filters: Filtered
 ) -> HTMLResponse:
     timeline = timeline_by_series(db, series, filters)
-    picture = pictures.rates_picture(timeline)
+    picture, marks = _picture(timeline, chart)
     return render(
         request,
         "embed.html",
@@ -102,7 +107,7 @@ def embedded_timeline(
         timeline=timeline,
         picture=picture,
         figure=picture.build and charts.figure(picture.build),
-        marks=pictures.marks_of(timeline)[-_EXPLAINED:],
+        marks=marks,
         release=timeline.release or get_release(db),
         full_page=_page_of(timeline),
     )

@@ -52,7 +52,10 @@ def is_over_time(timeline: Timeline) -> bool:
 def _drawn(timeline: Timeline) -> list[Drawn]:
     return [
         Drawn(
-            p.observed_at, p.series_id, p.parsed.figures, p.reviewed.figures if p.reviewed else None
+            p.observed_at,
+            (p.series_id, p.parser_version),
+            p.parsed.figures,
+            p.reviewed.figures if p.reviewed else None,
         )
         for p in timeline.points
     ]
@@ -107,6 +110,9 @@ def rates_picture(timeline: Timeline) -> Picture:
         "Grey bars are incomplete runs, which have no rate.": len(rated) < len(points),
         "The line breaks where settings or questions changed; its parts are not comparable.": (
             len({point.series_id for point in points}) > 1
+        ),
+        "The line breaks between runs that different versions of the parser coded.": (
+            len({point.parser_version for point in rated}) > 1
         ),
     }
     notes += [note for note, holds in applies.items() if holds]
