@@ -89,7 +89,8 @@ def observed(counts: Array) -> Array:
 
 def outcomes(counts: Array) -> Array:
     """Counts as [..., tested outcome, question], from [..., code, question]."""
-    return _OUTCOME_CODES @ counts
+    totals: Array = _OUTCOME_CODES @ counts
+    return totals
 
 
 def coded(counts: Array, *codes: Code) -> Array:
