@@ -27,6 +27,7 @@ from app.store.status import Notice
 
 T = TypeVar("T")
 _SETTLE_SECONDS = 0.1
+_BOOKING_SECONDS = 0.5
 _log = logging.getLogger(__name__)
 
 
@@ -69,6 +70,7 @@ class Lane:
         self._asker: Asker | None = None
         self._questions: dict[str, Question] = {}
         self._reserving = asyncio.Lock()
+        self._pacing = asyncio.Lock()
         self.task = asyncio.create_task(self._hold_asker())
 
     @property
@@ -167,10 +169,20 @@ class Lane:
 
     async def _await_turn(self) -> None:
         await self._host.online.wait()
-        if (pace := self.per_minute) and not self.stopped.is_set():
-            wait = await self._host.transact(lambda c: limits.take_turn(c, self.account, pace))
+        if pace := self.per_minute:
+            # Turns are booked only just ahead: those of a stopped worker delay whoever comes next.
+            async with self._pacing:
+                await self._pause(0)
+                wait = await self._host.transact(lambda c: limits.take_turn(c, self.account, pace))
+                await self._pause(wait - _BOOKING_SECONDS)
+            await self._pause(min(wait, _BOOKING_SECONDS))
+        await self._pause(0)
+
+    async def _pause(self, seconds: float) -> None:
+        """Raises `_StoppedError` if the run has stopped, or as soon as it does."""
+        if seconds > 0:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.stopped.wait(), wait)
+                await asyncio.wait_for(self.stopped.wait(), seconds)
         if self.stopped.is_set():
             raise _StoppedError
 

@@ -43,7 +43,8 @@ def give_up_seats(connection: Connection, process: UUID, *, keep: Collection[str
 
 def take_turn(connection: Connection, account: str, per_minute: float) -> float:
     """Seconds to wait before one request. Turns are evenly spaced, so no minute holds too many."""
-    gap, now = timedelta(minutes=1 / per_minute), func.clock_timestamp()
+    # No run lasts longer than a day, and a gap of centuries would overflow.
+    gap, now = timedelta(minutes=min(1 / per_minute, 24 * 60)), func.clock_timestamp()
     later = {"next_request_at": func.greatest(accounts.c.next_request_at, now) + gap}
     turn = (
         insert(accounts)

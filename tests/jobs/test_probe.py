@@ -1,5 +1,6 @@
 import signal
 
+from jobs.probe import probe_now
 from tests.support.cli import observatory
 from tests.support.jobs import configure, count, one, rows, table, until, workers
 from tests.support.model_server import ANSWER, HANG, REFUSAL, error
@@ -28,6 +29,14 @@ def test_probe_of_one_model_beside_a_worker_exits_1_if_incomplete(
         result = observatory("probe", "--model", "acme", status=1, DATABASE_URL=database_url)
     assert "incomplete, 36 of 48 replies observed (12 failed" in result.stdout
     assert server.count == 48
+
+
+def test_probe_confirms_a_change_before_it_exits(engine, database_url, home, server):
+    probe_now(engine, configure(engine, home, table(server), classes=12), lambda status: None)
+    server.behaviour = lambda request: REFUSAL
+    result = observatory("probe", DATABASE_URL=database_url)
+    assert "change 1, confirmed:" in result.stdout and "release 2" in result.stdout
+    assert server.count == 3 * 96
 
 
 def test_an_interrupted_or_killed_probe_is_resumed(engine, database_url, home, server, spawn):

@@ -4,10 +4,12 @@ from datetime import timedelta
 
 import pytest
 
-from app.pipeline.advancing import TOO_OLD
+from app.pipeline.advancing import TOO_OLD, publish_finished
 from app.pipeline.budget import Cap
 from app.providers import plan, worst_case_cost
 from app.store.status import Role, read_status
+from jobs.probe import probe_now
+from tests.support import record
 from tests.support.jobs import configure, count, one, rows, settle, start_all, table, until, workers
 from tests.support.model_server import ANSWER, HANG, REFUSAL, error
 
@@ -62,6 +64,14 @@ def test_requests_per_minute_hold_across_workers_and_count_retries(engine, home,
     assert server.count == 48
     # A floor that the limit sets, which no load on the machine can break.
     assert one(engine, "SELECT max(asked_at) FROM replies") - began >= timedelta(seconds=47 / 30)
+
+
+def test_a_slow_pace_is_not_booked_far_ahead(engine, home, server):
+    start_all(engine, configure(engine, home, table(server, requests_per_minute=0.1)))
+    with workers(engine):
+        until(lambda: count(engine, "replies"))
+    assert server.count == 1
+    assert one(engine, "SELECT next_request_at - now() FROM accounts") <= timedelta(minutes=20)
 
 
 def test_a_run_cap_holds_across_workers_and_is_used_up(engine, home, server):
@@ -160,12 +170,21 @@ def test_a_stopped_worker_keeps_its_replies_and_the_next_asks_only_the_rest(
     )
 
 
-def test_a_run_found_days_later_is_closed_and_not_resumed(engine, home, server):
-    interrupt(engine, server, configure(engine, home, table(server)))
+def test_a_run_found_days_later_is_closed_and_probe_asks_a_new_one(engine, home, server):
+    probes = configure(engine, home, table(server))
+    interrupt(engine, server, probes)
     rows(engine, "UPDATE runs SET observed_at = observed_at - interval '25 hours'")
-    with workers(engine):
-        settle(engine)
-    assert server.count == 28
-    assert rows(engine, "SELECT observed, complete FROM editions") == [(20, False)]
-    assert one(engine, "SELECT stop_reason FROM runs") == TOO_OLD
-    assert count(engine, "replies") == 48
+    probe_now(engine, probes, lambda status: None)
+    assert server.count == 28 + 48
+    published = "SELECT observed, complete, stop_reason FROM editions JOIN runs r ON r.id = run_id"
+    assert rows(engine, f"{published} ORDER BY r.id") == [(20, False, TOO_OLD), (48, True, None)]
+    assert count(engine, "replies") == 96
+
+
+def test_other_news_is_published_once_the_last_release_is_an_hour_old(engine, monkeypatch):
+    record.record(engine, record.ANSWER, record.day(0))
+    rows(engine, "INSERT INTO verdicts (reply_id, code) SELECT min(id), 'refusal' FROM replies")
+    rows(engine, "UPDATE runs SET due = true")
+    assert publish_finished(engine) is None
+    monkeypatch.setattr("app.pipeline.advancing._GATHER", timedelta())
+    assert publish_finished(engine).release.number == 2
