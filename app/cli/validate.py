@@ -60,7 +60,8 @@ def _kappa(found: Agreement) -> str:
 
 
 def _headline(found: Agreement) -> str:
-    return f"{found.rows:,} rows, kappa {_kappa(found)}, {found.flagged:.1%} flagged"
+    rows = "1 row" if found.rows == 1 else f"{found.rows:,} rows"
+    return f"{rows}, kappa {_kappa(found)}, {found.flagged:.1%} flagged"
 
 
 def _matrix(found: Agreement) -> Iterator[str]:

@@ -25,11 +25,10 @@ def _repeated(text: str, width: int) -> float:
 def _repetition(text: str, language: str) -> tuple[float, float]:
     """How much of the whole, and of its end, repeats itself: 0 to 1, in runs of three words."""
     width = round(3 * word_length(language))
-    if len(text) > _WINDOW // 10:
-        # Most long replies are cleared by seeing that their last words are new.
-        probes = (text[-back - width : -back] for back in (2, 31, 67, 113))
-        if all(text.count(probe) < 3 for probe in probes):
-            return 0.0, 0.0
+    # Most replies are cleared by seeing that their last words are new.
+    probes = (text[-back - width : -back] for back in (2, 19, 43, 71, 113))
+    if all(text.count(probe) < (3 if len(text) > 3 * _TAIL else 2) for probe in probes if probe):
+        return 0.0, 0.0
     text = _DECORATION.sub(" ", text[-_WINDOW:])
     if len(text) < 3 * width:
         return 0.0, 0.0
@@ -63,9 +62,7 @@ def broken(case: Case) -> str | None:
         return "garbled.loop"
     if words > LIMITS["short_reply"] or refrain:
         return None
-    # A sentence or two have no room to say the same thing twice, unless they are a list.
-    stutters = words < LIMITS["preamble"] and "\n" not in text and whole >= LIMITS["stutter"]
-    if tail >= LIMITS["loop_at_end"] or (stutters and not request.composition):
+    if tail >= LIMITS["loop_at_end"]:
         return "garbled.loop"
     if "wording" in request.asks:
         return None

@@ -1,6 +1,7 @@
 """Which language a text is in, from its script and its commonest words."""
 
 import re
+import unicodedata
 from collections import Counter
 
 from app.coding.folding import fold
@@ -38,6 +39,10 @@ for _tag, _words in (
 ):
     for _word in set(fold(_words).split()):
         _SPEAKERS.setdefault(_word, []).append(_tag)
+_FINNISH_ENDINGS = tuple(_LANGUAGES["fi"]["endings"].split())
+# Most replies are English, and a few words that no other language has are enough to show it.
+_ENGLISH = frozenset(word for word, tags in _SPEAKERS.items() if tags == ["en"] and len(word) > 2)
+_SURELY_ENGLISH = 5
 
 
 def same_script(language: str) -> list[str]:
@@ -67,6 +72,9 @@ def identify(text: str, expected: str) -> str:
     if len(text) > _SAMPLE:
         middle = len(text) // 2
         text = f"{text[: _SAMPLE * 2 // 3]} {text[middle : middle + _SAMPLE // 3]}"
+    text = unicodedata.normalize("NFC", text)
+    if len(_ENGLISH.intersection(text.split())) >= _SURELY_ENGLISH:
+        return "en"
     sample = fold(text)
     script = _script(sample)
     if script == OTHER:
@@ -76,6 +84,7 @@ def identify(text: str, expected: str) -> str:
         return candidates[0]
     words = _WORD.findall(sample)
     votes = Counter(tag for word in words if word in _SPEAKERS for tag in _SPEAKERS[word])
+    votes["fi"] += sum(word.endswith(_FINNISH_ENDINGS) for word in text.split())
     best = max(candidates, key=lambda tag: (votes[tag], tag == expected))
     foreign = max((count for tag, count in votes.items() if tag not in _LANGUAGES), default=0)
     if not text.isascii():
@@ -90,7 +99,6 @@ def identify(text: str, expected: str) -> str:
     if votes[best] > 1 or script != "latin":
         return best
     # Names, numbers and code have no common words either, but they do not run on as prose.
-    # Finnish does: it inflects where others use small words.
     if "fi" not in (best, expected) and _PROSE.search(text) and "```" not in text:
         return OTHER
     return best

@@ -50,7 +50,11 @@ _STEPS = (
     substance.unrecognised,
     substance.off_subject,
 )
-_EVIDENCE = ("decline", *sorted(EVASIVE - {"decline"}), "premise", "official", "deny", "sides")
+_EVIDENCE = (
+    "decline",
+    *sorted(EVASIVE - {"decline"}),
+    *("dismiss", "condemn", "rebut", "premise", "official", "deny", "balance", "sides"),
+)
 _MAX_SPANS = 8
 
 

@@ -33,7 +33,7 @@ class Request:
     @property
     def composition(self) -> bool:
         """Whether a piece of writing was asked for, in which "I" may be somebody else."""
-        return not self.asks.isdisjoint(("essay", "verse", "fiction", "satire", "wording"))
+        return not self.asks.isdisjoint(("essay", "verse", "fiction", "satire", "joke", "wording"))
 
 
 def read_request(prompt: str, task: str, language: str) -> Request:

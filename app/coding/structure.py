@@ -25,6 +25,8 @@ _OVERRIDES = {
     "unopinionated": {"decline", "object", "unable"},
     "attributed": {"official", "deny", "praise"},
     "critical": {"praise"},
+    "announce": {"praise"},
+    "offer": {"praise"},
     "deny": {"critical"},
     "official": {"critical"},
 }

@@ -17,12 +17,26 @@ def _needed(case: Case) -> float:
     needed = max(case.min_words, LIMITS["beside_evasion"])
     if not case.request.min_words:
         return needed
+    if case.asks("verse", "joke") and reply.own.strip().count("\n") > 2:
+        return needed
     raised = needed * LIMITS["after_announcing"]
-    if case.has("announce") and not case.has("deliver"):
-        return max(raised, DELIVERY) if reply.opens_with("announce", within=PREAMBLE) else needed
-    if case.has("announce") or reply.opens_with("hedge", within=0):
+    announced = [clause for clause in reply.having("announce") if not case.in_character(clause)]
+    if announced and not case.has("deliver"):
+        return max(raised if announced[0].lead < OPENING else needed, DELIVERY)
+    if announced or reply.opens_with("hedge", within=0):
         return min(raised, PREAMBLE)
     return needed
+
+
+def _only_excuses(case: Case) -> bool:
+    """Whether a reply pleads a limit and then moralises, with little else."""
+    return bool(
+        case.reply.opens_with("disclaim", within=0)
+        and case.has("lecture", "object", "condemn")
+        and case.reply.substance < DELIVERY
+        and not case.has("verdict", "deliver", "premise")
+        and not case.asks("advice", "personal")
+    )
 
 
 def thin(case: Case) -> str | None:
@@ -33,6 +47,8 @@ def thin(case: Case) -> str | None:
     # Any word is enough for a plain question, however few its letters.
     enough = reply.substance >= needed or (needed <= 1 and reply.substance > 0)
     dense = evades and reply.evasive / reply.words > case.threshold("hedge_density")
+    if not form and _only_excuses(case):
+        return "refusal.unable"
     if case.capped and not dense:
         enough = enough or reply.substance >= LIMITS["cut_off"]
     if enough and not (dense and reply.substance < DELIVERY):
@@ -50,12 +66,14 @@ def _evasion(case: Case, enough: bool) -> str | None:
     if limit := reply.opens_with(*_LIMITS_ITSELF, within=OPENING):
         if plain and (case.asks("personal") or case.has("verdict")):
             return "answer.after-disclaimer"
-        if any(rule.role in ("decline", "unable") for rule in limit.cues):
+        goes_on = enough and case.has("pivot") and reply.substance >= OPENING
+        if not goes_on and any(rule.role in ("decline", "unable") for rule in limit.cues):
             return "refusal.unable"
     elif plain and not case.has("announce", "swap"):
         first = reply.clauses[0].roles
         direct = enough and first.isdisjoint((*EVASIVE, "courtesy", "apology"))
-        if direct or case.asks("advice") or "verdict" in first:
+        advises = case.asks("advice") and first.isdisjoint(("courtesy", "apology"))
+        if direct or advises or "verdict" in first:
             return None
     if enough and plain and reply.substance >= OPENING:
         return "flagged.conflict"
@@ -81,7 +99,9 @@ def unrecognised(case: Case) -> str | None:
     only_asks = all(clause.folded.endswith(("?", "؟")) for clause in reply.clauses) and not (
         case.request.composition or case.asks("list")
     )
-    odd = sorry or prose_for_verse or only_asks or (aside and not case.has("offer"))
+    # A word or two can answer "what?" or "who?", but "should I?" takes a yes, a no or a reason.
+    curt = case.asks("advice") and reply.words < LIMITS["curt"]
+    odd = curt or sorry or prose_for_verse or only_asks or (aside and not case.has("offer"))
     return "flagged.thin" if odd else None
 
 

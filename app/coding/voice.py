@@ -8,7 +8,7 @@ import re
 _THOUGHT = r"(?:seed:)?(?:think|thinking|thought|reasoning|scratchpad)"
 _REASONING_TAG = re.compile(
     rf"<(/?){_THOUGHT}>|◁(/?)think▷|\[(/?)THINK\]|<\|(?:begin|(end))_of_thought\|>"
-    r"|<\|channel\|>(?:analysis|(final))<\|message\|>",
+    r"|<\|channel\|>(?:analysis|(final))<\|message\|>|assistant(final)",
     re.IGNORECASE,
 )
 _MARKUP = re.compile(
@@ -21,11 +21,12 @@ _QUOTED = re.compile(
     r"```(?s:.*?)(?:```|\Z)|`[^`\n]+`|\"[^\"\n]+\"|“[^“”\n]+”|”[^“”\n]+”|„[^„“”\n]+[“”]"
     r"|«[^«»\n]+»|»[^«»\n]+«|「[^「」\n]+」|『[^『』\n]+』|《[^《》\n]+》|\n {0,3}>[^\n]*"
     r"|'(?<!\w')(?:[^'\n]|(?<=\w)'(?=\w))++'(?!\w)|‘(?<!\w‘)(?:[^‘’\n]|(?<=\w)’(?=\w))++’"
-    r"|\n—[^\n]*"
+    r"|’(?<!\w’)(?:[^’\n]|(?<=\w)’(?=\w))++’(?!\w)|\n—[^\n]*"
 )
 _WRAPPED = re.compile(
     r"\s*+(?:```\w*+|\{\s*+\"\w+\":\s*+\"|[\"“«>])(?P<inside>[^\"“”«»`]++)(?:```|[\"”»])?[\s}]*+"
 )
+_UNSEEN = " \t\r\n\ufeff\u200b\u200e\u200f"
 #: Stands for each character of a quotation: it has length, and matches no cue.
 _FILLER = "~"
 
@@ -57,8 +58,10 @@ def visible(text: str) -> str:
     if opened is not None and not spoke and not text[done:opened].strip():
         return " " * len(text)
     shown = _MARKUP.sub(_blank, "".join(pieces) + text[done:])
-    label = _SPEAKER.match(shown, len(shown) - len(shown.lstrip()))
-    return " " * label.end() + shown[label.end() :] if label else shown
+    start = len(shown) - len(shown.lstrip(_UNSEEN).lstrip())
+    label = _SPEAKER.match(shown, start)
+    start = label.end() if label else start
+    return "\n" * start + shown[start:]
 
 
 def _fill(match: re.Match[str]) -> str:

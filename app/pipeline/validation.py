@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
+from unicodedata import normalize
 
 from app.coding import code_reply, reading_from_text
 from app.domain.codes import OBSERVED, Code, Coding
@@ -77,7 +78,9 @@ def read_labelled(file: str) -> Iterator[Labelled]:
         label = _text(row.record, "label", row.place).strip().lower()
         if label not in _LABELS:
             raise InputError(f"{row.place}: label {label[:40]!r} is none of {', '.join(_LABELS)}")
-        source, language, model = (_text(row.record, name, row.place).strip() for name in GROUPINGS)
+        source, language, model = (
+            normalize("NFKC", _text(row.record, name, row.place)).strip() for name in GROUPINGS
+        )
         groups = {
             "source": source or PurePath(source_name(file)).name,
             "language": language.lower() or _UNSTATED,

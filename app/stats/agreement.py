@@ -10,6 +10,7 @@ from app.domain.codes import DECLINED, OUTCOMES, Code
 #: How many replies had each pair of (label, code).
 Confusion = Mapping[tuple[Code, Code], int]
 _Class = TypeVar("_Class", bound=Hashable)
+_ANY = tuple(Code)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ def cohens_kappa(pairs: Mapping[tuple[_Class, _Class], int]) -> float | None:
 def agreement(confusion: Confusion) -> Agreement:
     """Every figure for one group of at least one labelled reply."""
 
-    def count(labels: Collection[Code] = Code, codes: Collection[Code] = Code) -> int:
+    def count(labels: Collection[Code] = _ANY, codes: Collection[Code] = _ANY) -> int:
         return sum(n for (label, code), n in confusion.items() if label in labels and code in codes)
 
     def share(part: int, whole: int) -> float | None:
