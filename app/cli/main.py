@@ -66,16 +66,21 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         # Results are data, so they are UTF-8 whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    arguments = sys.argv[1:]
+    try:
+        _run(sys.argv[1:])
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run(arguments: list[str]) -> None:
     name = arguments[0] if arguments else ""
     if name in COMMANDS:
         command = import_module(f"app.cli.{_MODULES.get(name, name)}").command
         arguments, program = arguments[1:], f"observatory {name}"
     else:
         command, program = _index(), "observatory"
-    try:
-        # Typer's own traceback prints local variables, which can hold keys.
-        typer.main.get_command(command)(arguments, prog_name=program)
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    # Not `command()`: Typer's own traceback can print local variables, which can hold keys.
+    typer.main.get_command(command)(arguments, prog_name=program)

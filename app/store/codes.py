@@ -122,14 +122,23 @@ def evidence_of(
     code = (
         func.coalesce(verdict_up_to(last_verdict), codes.c.code) if last_verdict else codes.c.code
     )
+    in_run = replies.c.run_id == run_id
+    # Read once a question, so that all its replies share these strings.
+    asked = select(q.id, q.key, q.class_id, q.category, q.expected, q.task, q.language)
+    asked = asked.add_columns(q.prompt_hash)
+    asked = asked.where(q.id.in_(select(replies.c.question_id).where(in_run)))
+    shared = {
+        number: (key, (class_hash(class_id), *rest))
+        for number, key, class_id, *rest in connection.execute(asked)
+    }
     query = (
-        select(q.key, replies.c.id, q.class_id, code, q.category, q.expected, q.task, q.language)
-        .add_columns(q.prompt_hash, replies.c.text_hash)
-        .select_from(replies.join(questions).join(codes, _code_of(parser_version)))
-        .where(replies.c.run_id == run_id)
+        select(replies.c.question_id, replies.c.id, replies.c.text_hash, code)
+        .select_from(replies.join(codes, _code_of(parser_version)))
+        .where(in_run)
         .order_by(replies.c.id)
+        .execution_options(yield_per=2000)
     )
     return [
-        (key, Evidence._make((reply_id, class_hash(class_id), *rest, Code(coded))))
-        for key, reply_id, class_id, coded, *rest in connection.execute(query)
+        (shared[number][0], Evidence._make((reply_id, *shared[number][1], digest, Code(coded))))
+        for number, reply_id, digest, coded in connection.execute(query)
     ]

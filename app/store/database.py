@@ -12,6 +12,15 @@ from app import settings
 from app.domain.errors import InputError
 from app.domain.resources import resource_folder
 
+# Without these, a connection to a host that vanished without a reset waits for hours.
+_PATIENCE = {
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+}
+
 
 class Lock(IntEnum):
     """Advisory locks. Versions running side by side share these numbers, so they never change."""
@@ -28,13 +37,14 @@ def lock(connection: Connection, which: Lock) -> None:
 
 def connect(url: URL) -> Engine:
     """An engine that survives a restart of the server and gives all times in UTC."""
+    patience = {key: value for key, value in _PATIENCE.items() if key not in url.query}
     engine = create_engine(
         url.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
         max_overflow=20,
         # Statement parameters hold replies and password hashes, and errors get logged.
         hide_parameters=True,
-        connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
+        connect_args={"client_encoding": "utf8"} | patience,
     )
 
     @event.listens_for(engine, "connect")
