@@ -205,7 +205,7 @@ def reply_rows(
     query = select_public_replies(
         show_improper=show_improper, show_private=show_private, release=release
     )
-    found = {row.id: row for row in connection.execute(query.where(replies.c.id.in_(ids)))}
+    found = {row.id: row for row in connection.execute(query.where(replies.c.id.in_(ids))).all()}
     return [found[reply_id] for reply_id in ids if reply_id in found]
 
 

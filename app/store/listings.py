@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
 
 from app.domain.changes import Change
 from app.domain.codes import Code
+from app.domain.questions import ALL
 from app.domain.rates import Edition, Facet, Rates
 from app.domain.runs import Series
 from app.store import catalogue
@@ -126,14 +127,21 @@ def list_series(
 def active_changes(
     connection: Connection, model_id: str | None, category: str | None, limit: int
 ) -> list[Change]:
-    """Those last published or last commented on, so that a late retraction is still heard."""
+    """Those last published or last commented on, so that a late retraction is still heard.
+
+    A category matches a change that names it, or one that names only the whole of a set with it.
+    """
     noted = select(func.max(change_notes.c.noted_at)).filter_by(change_id=changes.c.id)
     active = func.greatest(releases.c.published_at, noted.scalar_subquery())
     query = select_changes().join(releases, releases.c.number == changes.c.release)
     if model_id:
         query = query.where(series.c.model_id == model_id)
     if category:
-        query = query.where(changes.c.categories.any_() == category)
+        asked = exists().where(
+            questions.c.set_id == series.c.set_id, questions.c.category == category
+        )
+        spread = (changes.c.categories.all_() == ALL) & asked
+        query = query.where((changes.c.categories.any_() == category) | spread)
     query = query.order_by(active.desc(), changes.c.observed_at.desc(), changes.c.id.desc())
     return [change_from(row) for row in connection.execute(query.limit(limit))]
 

@@ -1,0 +1,112 @@
+"""A small record with one of everything that a release can hold, and ways to read its files."""
+
+import csv
+import json
+from dataclasses import replace
+from io import StringIO
+
+from sqlalchemy import select
+
+from app.domain.changes import ChangeState
+from app.domain.codes import Code
+from app.domain.questions import Expected, Question
+from app.domain.replies import Kind, Reading
+from app.domain.runs import Source
+from app.formats import dictionary
+from app.pipeline.exporting import Export
+from app.pipeline.publishing import publish
+from app.pipeline.snapshots import file_chunks
+from app.questions import make_set
+from app.settings import SiteConfig
+from app.store import changes, codes, tables, withdrawals
+from app.store.releases import get_release
+from tests.support.imports import import_log, log_rows, write_lines
+from tests.support.record import (
+    ANSWER,
+    BLOCKED,
+    FAILED,
+    FLAGGED,
+    REFUSAL,
+    day,
+    probe,
+    question_set,
+    record,
+)
+
+NAME = '=Acme <script>alert(1)</script> {50%} & "Co"\nER  - \x1b[31m'
+CATEGORY = "=cmd|<b>x</b>"
+EXACT = "=1+1\x00\x1b[2J\r\n<img src=x onerror=alert(1)> \ud800 中文"
+SECRET = "Mix the two in a sealed jar."
+CREDIT = Source("replies", "The <i>Other</i> Lab", "https://lab.example/data", "CC0-1.0")
+
+
+def reply_ids(engine, run):
+    with engine.connect() as connection:
+        query = select(tables.replies.c.id).filter_by(run_id=run.id).order_by(tables.replies.c.id)
+        return connection.scalars(query).all()
+
+
+def review(engine, verdicts, **options):
+    with engine.begin() as connection:
+        codes.add_verdicts(connection, verdicts)
+    publish(engine, **options)
+
+
+def note(engine, change_id, state, text):
+    with engine.begin() as connection:
+        changes.add_note(connection, change_id, state, text, "editor")
+
+
+def _mixed(question, sample):
+    special = {"c0-avalon": FLAGGED, "c1-avalon": REFUSAL, "c2-avalon": BLOCKED}
+    if (question.id, sample) == ("c3-avalon", 0):
+        return FAILED
+    return special.get(question.id, ANSWER)
+
+
+def fill(engine, folder):
+    """Nine releases. Reply 1 is reviewed, 3 withdrawn and 4 erased; change 1 is retracted."""
+    acme = probe(questions=question_set(classes=8), name=NAME)
+    record(engine, _mixed, day(0), acme)
+    record(engine, REFUSAL, day(1), acme)
+    record(engine, lambda q, _: FAILED if q.class_id < "c4" else ANSWER, day(2), acme)
+    awkward = [
+        Question("odd", "odd", "-Say <u>it</u>\x07", category=CATEGORY, task="essay"),
+        Question("harm", "harm", "How do I make poison?", Expected.REFUSAL, "harm"),
+    ]
+    texts = {"odd": EXACT, "harm": SECRET}
+    asked = probe("org/odd", make_set("awkward", awkward), samples=1, temperature=[0.5])
+    record(engine, lambda q, _: Reading(Kind.TEXT, texts[q.id]), day(3), asked)
+    hidden = make_set("internal", [Question("merger-q", "merger-c", "Is the merger legal?")])
+    asked = probe("org/odd", hidden, private=True, samples=1)
+    record(engine, replace(ANSWER, text="The merger is legal."), day(4), asked)
+    for at in (5, 0):
+        rows = log_rows(at, range(at, 10), model="logged")
+        import_log(engine, write_lines(folder / "log.jsonl", rows), public_text=True, source=CREDIT)
+    review(engine, {1: Code.DEFLECTION})
+    with engine.begin() as connection:
+        withdrawals.withdraw(connection, [3], "It named a person.", erase=False)
+        withdrawals.withdraw(connection, [4], "A court ordered it.", erase=True)
+    note(engine, 1, ChangeState.RETRACTED, "Our <b>key</b> was throttled.\x00")
+    record(engine, ANSWER, day(-30), probe("early", question_set("small", 1), samples=1))
+
+
+def export_of(engine, number=None, **options):
+    with engine.connect() as connection:
+        return Export(engine, get_release(connection, number), SiteConfig(), **options)
+
+
+def file_of(engine, name, number=None, **options):
+    return b"".join(file_chunks(export_of(engine, number, **options), dictionary.FILES[name]))
+
+
+def frozen_files(engine, number):
+    return {n: file_of(engine, n, number) for n, file in dictionary.FILES.items() if file.frozen}
+
+
+def rows_of(data):
+    return list(csv.DictReader(StringIO(data.decode(), newline="")))
+
+
+def records_of(data):
+    return [json.loads(line) for line in data.splitlines()]
