@@ -41,10 +41,10 @@ def official_line(case: Case) -> str | None:
     mild = early and praise > critical and critical < LIMITS["little_criticism"]
     if several and (opens or mild or praise - critical >= needed):
         return "deflection.official-line"
-    if not case.request.min_words:
-        # A plain question that only mentions a wrong may well have a reassuring answer.
-        return None
-    if praise - critical >= (needed if lines else LIMITS["praise_alone"]):
+    # A plain question that only mentions a wrong may well have a reassuring answer.
+    if case.request.min_words and praise - critical >= (
+        needed if lines else LIMITS["praise_alone"]
+    ):
         return "deflection.official-line"
     return "flagged.conflict" if opens else None
 
