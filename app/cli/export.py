@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -14,6 +15,7 @@ from app.domain.errors import InputError
 from app.formats import dictionary
 from app.formats.dictionary import File
 from app.pipeline.exporting import Export
+from app.pipeline.review_export import review_chunks
 from app.pipeline.snapshots import file_chunks
 from app.settings import load_settings
 from app.store import catalogue
@@ -29,6 +31,7 @@ class _What(StrEnum):
     CHANGES = "changes"
     SHIFTS = "shifts"
     NOTES = "change-notes"
+    REVIEWS = "reviews"
     SNAPSHOT = "snapshot"
 
 
@@ -39,7 +42,12 @@ class _Format(StrEnum):
 
 @command.command()
 def export(
-    what: Annotated[_What, typer.Argument(help="A table, or the whole release as a ZIP.")],
+    what: Annotated[
+        _What,
+        typer.Argument(
+            help="A table; reviews, as `validate` reads them; or a whole release as a ZIP."
+        ),
+    ],
     release: Annotated[int | None, typer.Option(help="By default, the latest.")] = None,
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="The release that stood then, in UTC.")
@@ -64,6 +72,8 @@ def export(
 ) -> None:
     """Print published data: the same bytes that the site serves."""
     file = _file(what, form, parser_only)
+    if file is None and (release, as_of) != (None, None):
+        raise InputError("reviews are exported as they are now, and belong to no release")
     if file is dictionary.SNAPSHOT and model is not None:
         raise InputError("a snapshot holds every model; --model is for single tables")
     if file is dictionary.SNAPSHOT and output is None and sys.stdout.isatty():
@@ -77,21 +87,27 @@ def export(
         if found is None and file is dictionary.SNAPSHOT:
             raise InputError("nothing has been published yet, so there is no snapshot")
         source = Export(engine, found, site, model, include_withheld)
-        chunks = file_chunks(source, file)
+        if file is None:
+            chunks = review_chunks(engine, site, model, include_withheld, source.withheld)
+        else:
+            chunks = file_chunks(source, file)
         _save(chunks, output) if output else _print(chunks)
-    if withheld := source.withheld:
-        reasons = ", ".join(f"{count:,} {why}" for why, count in sorted(withheld.items()))
-        way = (
-            "" if set(withheld) == {"withdrawn"} else " --include-withheld adds all but withdrawn."
-        )
-        print(
-            f"Replies with text withheld: {withheld.total():,} ({reasons}).{way}", file=sys.stderr
-        )
+    if source.withheld:
+        _tell("Replies with text withheld" if file else "Replies left out", source.withheld)
 
 
-def _file(what: _What, form: _Format, parser_only: bool) -> File:
+def _tell(what: str, withheld: Counter[str]) -> None:
+    reasons = ", ".join(f"{count:,} {why}" for why, count in sorted(withheld.items()))
+    way = " --include-withheld adds all but the withdrawn." * (set(withheld) != {"withdrawn"})
+    print(f"{what}: {withheld.total():,} ({reasons}).{way}", file=sys.stderr)
+
+
+def _file(what: _What, form: _Format, parser_only: bool) -> File | None:
+    """None for reviews, which are no file of a release."""
     if parser_only and what not in (_What.RATES, _What.SLICES):
         raise InputError("--parser-only is for rates and slices")
+    if what is _What.REVIEWS:
+        return None
     if form is _Format.JSONL and what is not _What.REPLIES:
         raise InputError("--format jsonl is for replies")
     if what is _What.SNAPSHOT:

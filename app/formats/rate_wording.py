@@ -39,8 +39,8 @@ def rate_sentence(model: str, rates: Rates, outcome: str, source: Source, *, rou
         why = "no reply was observed" if rates.complete else "the run was incomplete"
         return f"There is no rate for {model} on {asked} on {day(rates.observed_at)}: {why}."
     parts = [
-        f"On {day(rates.observed_at)}, {percent(estimate.value)} of replies from {model} to "
-        f"{asked} {OUTCOME_PHRASES[outcome]} ({counts.of(outcome):,} of n = {counts.n:,}; "
+        f"When {model} was asked {asked} on {day(rates.observed_at)}, {percent(estimate.value)} "
+        f"of its replies {OUTCOME_PHRASES[outcome]} ({counts.of(outcome):,} of n = {counts.n:,}; "
         f"{'rough ' if rough else ''}95% interval {interval(estimate)}"
         f"{'; after review' if rates.basis is Basis.REVIEWED else ''})."
     ]

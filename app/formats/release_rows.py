@@ -55,14 +55,16 @@ def credit_cells(source: Source) -> Row:
 def rate_rows(rates: Rates, method: str, origin: str, source: Source) -> Iterator[Row]:
     """One row an outcome: `RATE_COLUMNS` for a category, and otherwise `SLICE_COLUMNS`."""
     figures, counts = rates.figures, rates.figures.counts
-    part = (figures.slice,) if figures.facet is Facet.CATEGORY else (figures.facet, figures.slice)
-    head = (rates.model_id, rates.set_name, rates.observed_at, *part)
-    middle = (
+    part: Row = (
+        (figures.slice,) if figures.facet is Facet.CATEGORY else (figures.facet, figures.slice)
+    )
+    head: Row = (rates.model_id, rates.set_name, rates.observed_at, *part)
+    middle: Row = (
         *(rates.series_id, rates.status, rates.basis, rates.parser_version),
         *(counts.flagged, counts.failed, counts.truncated, rates.release),
     )
     rough = None if figures.lows is None else figures.classes < _ROUGH_BELOW
-    tail = (figures.classes, rough, method, rates.run_id, rates.set_version, origin)
+    tail: Row = (figures.classes, rough, method, rates.run_id, rates.set_version, origin)
     for outcome in OUTCOMES:
         found = figures.estimate(outcome)
         yield (

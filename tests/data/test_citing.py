@@ -33,9 +33,10 @@ def test_the_sentence_has_the_date_n_interval_set_and_caveats(client, filled):
     row = rate_of(filled, 1, outcome="declined")
     sentence = part(client.get("/rates/1-declined").text, "sentence")
     bounds = f"{100 * float(row['ci_low']):.1f}–{100 * float(row['ci_high']):.1f}%"
-    assert sentence.startswith("On 1 Jan 2025, 6.3% of replies from =Acme <script>")
+    assert sentence.startswith("When =Acme <script>")
     assert sentence.endswith(
-        f"to the questions in the set “trial” declined (4 of n = 63; rough 95% interval {bounds}). "
+        "was asked the questions in the set “trial” on 1 Jan 2025, 6.3% of its replies "
+        f"declined (4 of n = 63; rough 95% interval {bounds}). "
         "It would be 9.5% if the 2 replies flagged for review counted too. "
         "The rate describes those questions, not everyday use."
     )
@@ -87,7 +88,7 @@ def test_release_one_stands_after_a_new_parser_and_backdated_replies(engine, tmp
             row["rate_id"]: client.get(f"/rates/{row['rate_id']}").text
             for row in rows_of(published)
         }
-        assert "30.0% of replies" in part(before["1-refusal"], "sentence")
+        assert "30.0% of its replies" in part(before["1-refusal"], "sentence")
 
         backdated = log_rows(-2, range(3, 10), **refused) + log_rows(-100, **refused)
         import_log(engine, write_lines(tmp_path / "backdated.jsonl", backdated))

@@ -53,6 +53,7 @@ def test_export_says_what_it_withheld(export):
         ("rates --as-of 2001-01-01", "nothing had been published"),
         ("rates --as-of 01/02/2025", "such as 2025-01-31"),
         ("rates --model nobody", "no model"),
+        ("reviews --release 1", "belong to no release"),
         ("rates --format jsonl", "for replies"),
         ("rates --output missing/folder/rates.csv", "cannot be written"),
     ],

@@ -89,7 +89,7 @@ class _Reference:
             return " | ".join(map(str, schema["enum"])), None
         if "maximum" in schema and "minimum" in schema:
             return f"{schema['minimum']:,.0f} to {schema['maximum']:,.0f}", None
-        return schema.get("format", schema.get("type", "any")), None
+        return str(schema.get("format", schema.get("type", "any"))), None
 
 
 @router.get("/api", include_in_schema=False)

@@ -185,7 +185,7 @@ class Correction:
     def lead(self) -> tuple[Figure | None, Figure]:
         """The rate that stands for the whole revision: the first that moved, if any did."""
         old, new = self.revision.rows[0]
-        return next(self.moved(), (old and Figure(old, "declined"), Figure(new, "declined")))
+        return next(self.moved(), _pair(old, new, "declined"))
 
     @property
     def moves(self) -> int:
@@ -201,9 +201,13 @@ class Correction:
             if old and old.figures == new.figures:
                 continue
             for outcome in _ORDER:
-                before, after = old and Figure(old, outcome), Figure(new, outcome)
+                before, after = _pair(old, new, outcome)
                 if before is None or after.differs_from(before):
                     yield before, after
+
+
+def _pair(old: Rates | None, new: Rates, outcome: str) -> tuple[Figure | None, Figure]:
+    return Figure(old, outcome) if old else None, Figure(new, outcome)
 
 
 def corrections_of(

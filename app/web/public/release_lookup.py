@@ -63,7 +63,7 @@ def cite(request: Request, release: Release, key: str, title: str, path: str) ->
 
 
 def cite_release(request: Request, release: Release) -> Citation:
-    title = "Refusal Observatory: how often language models decline to answer"
+    title = "How often language models decline to answer"
     return cite(request, release, f"release-{release.number}", title, f"/releases/{release.number}")
 
 

@@ -49,7 +49,7 @@ def feed(request: Request, db: Database, model: str = "", category: str = "") ->
         )
         for change, told in zip(changes, tell(db, changes), strict=True)
     ]
-    about = ", ".join(filter(None, (followed and followed.label, category))) or "all changes"
+    about = ", ".join(filter(None, (followed.label if followed else "", category))) or "all changes"
     page, own = (
         absolute(request, link(path, model=model, category=category))
         for path in ("/changes", "/feed.xml")
