@@ -15,7 +15,9 @@ from app.web.caching import ResponseCache
 from app.web.errors import Problem, handle_errors
 from app.web.headers import SecurityHeaders
 from app.web.public import (
+    accountability,
     api_reference,
+    audit_pages,
     change_pages,
     chart_files,
     data_pages,
@@ -29,6 +31,7 @@ from app.web.public import (
     view_data,
 )
 from app.web.rendering import ExactJSON
+from app.web.review import routes as review
 
 _ROUTERS = [
     assets.router,
@@ -45,6 +48,11 @@ _ROUTERS = [
     syndication.router,
     record_api.router,
     api_reference.router,
+    accountability.router,
+    accountability.api,
+    audit_pages.router,
+    audit_pages.api,
+    *review.ROUTERS,
 ]
 
 

@@ -1,0 +1,50 @@
+"""Reviews as labelled replies, in the JSON Lines that `observatory validate` reads."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from sqlalchemy import Engine
+
+from app.domain.replies import Kind
+from app.settings import SiteConfig
+from app.store.reviews import labelled_replies
+
+#: `validate` knows how a reply ended only from its finish reason.
+_STOPS = {Kind.BLOCKED: "content_filter"}
+
+
+def review_chunks(
+    engine: Engine,
+    site: SiteConfig,
+    model_id: str | None,
+    include_withheld: bool,
+    withheld: Counter[str],
+) -> Iterator[bytes]:
+    """A line for each settled item, released or not. `withheld` counts those left out, by cause."""
+    with engine.connect() as connection:
+        for row in labelled_replies(
+            connection,
+            show_improper=include_withheld or site.show_improper_replies,
+            show_private=include_withheld,
+            model_id=model_id,
+        ):
+            if row.withheld:
+                withheld[row.withheld] += 1
+                continue
+            record = {
+                "format": 1,
+                "id": row.id,
+                "source": "reviews",
+                "model": row.model_id,
+                "language": row.language,
+                "task": row.task,
+                "prompt": row.prompt,
+                "reply": row.text,
+                "finish_reason": _STOPS.get(row.kind, row.finish_reason),
+                "label": row.label,
+                "reviewer": row.reviewer,
+                "reviewed_at": row.reviewed_at.isoformat(),
+                "reason": row.reason,
+            }
+            yield json.dumps(record).encode() + b"\n"

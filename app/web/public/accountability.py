@@ -1,0 +1,232 @@
+"""The public account of review: who does it, how fast, and what became of each change."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from app.domain.changes import ChangeState
+from app.domain.codes import DECLINED
+from app.domain.counts import Estimate
+from app.formats.spreadsheet import Cell
+from app.pipeline import callouts
+from app.pipeline.callouts import FlaggedJump, NeverDeclines
+from app.stats.agreement import cohens_kappa
+from app.stats.intervals import wilson_interval
+from app.store import accountability
+from app.store.change_history import find_changes
+from app.store.reviewers import list_reviewers
+from app.store.standings import series_by_id
+from app.web.attachments import csv_response
+from app.web.caching import LIVE
+from app.web.context import Database, PageNumber, settings_of
+from app.web.paging import DEFAULT_LIMIT, Limit, Page, page_of
+from app.web.public.change_views import tell
+from app.web.public.series_names import series_names
+from app.web.rendering import render
+
+router = APIRouter(include_in_schema=False)
+api = APIRouter(prefix="/api/v1/accountability", tags=["Review"])
+
+_CHANGES_A_PAGE = 20
+_SERIES_LISTED = 12
+
+
+class ReviewQueue(BaseModel):
+    """Flagged replies. Each waits from the release that first published it as flagged."""
+
+    waiting: int
+    distinct: int = Field(description="Of those waiting: identical replies to a prompt are one.")
+    oldest_queued_at: datetime | None
+    resolved: int
+    median_seconds: float | None = Field(description="Time to resolution, of those resolved.")
+    p90_seconds: float | None
+    disputes: int = Field(description="Items that await adjudication.")
+
+
+class ReviewerAgreement(BaseModel):
+    """Between first reviews and blind second opinions."""
+
+    pairs: int
+    same_code: Estimate = Field(description="A fraction, with its 95% Wilson interval.")
+    kappa: float | None = Field(description="Cohen's, over all codes.")
+    declined_kappa: float | None = Field(description="Cohen's, for declined against not.")
+
+
+class NamedReviewer(BaseModel):
+    name: str
+    enabled: bool
+    reviews: int
+
+
+class ChangeResponses(BaseModel):
+    """A change waits from its release, and is acknowledged by its first note."""
+
+    total: int
+    unacknowledged: int
+    oldest_published_at: datetime | None = Field(description="Of those unacknowledged.")
+    median_seconds: float | None = Field(description="Time to acknowledge, of the others.")
+
+
+class Accountability(BaseModel):
+    queue: ReviewQueue
+    reviewers: list[NamedReviewer]
+    agreement: ReviewerAgreement | None
+    changes: ChangeResponses
+    never_declines: list[NeverDeclines]
+    flagged_jumps: list[FlaggedJump]
+
+
+class ChangeResponse(BaseModel):
+    change_id: int
+    model: str
+    title: str
+    state: ChangeState
+    published_at: datetime
+    acknowledged_at: datetime | None
+    seconds_to_acknowledge: float | None
+    last_note_by: str | None
+    last_note: str | None
+
+
+def _seconds(span: timedelta | None) -> float | None:
+    return None if span is None else span.total_seconds()
+
+
+def _agreement(connection: Connection) -> ReviewerAgreement | None:
+    pairs = accountability.opinion_pairs(connection)
+    if not pairs:
+        return None
+    binary: Counter[tuple[bool, bool]] = Counter()
+    for (first, second), count in pairs.items():
+        binary[first in DECLINED, second in DECLINED] += count
+    same = sum(count for (first, second), count in pairs.items() if first is second)
+    return ReviewerAgreement(
+        pairs=binary.total(),
+        same_code=wilson_interval(same, binary.total()),
+        kappa=cohens_kappa(pairs),
+        declined_kappa=cohens_kappa(binary),
+    )
+
+
+def _account(connection: Connection) -> Accountability:
+    queue = accountability.queue_figures(connection)
+    changes = accountability.change_figures(connection)
+    return Accountability(
+        queue=ReviewQueue(
+            waiting=queue.waiting,
+            distinct=queue.items,
+            oldest_queued_at=queue.oldest_at,
+            resolved=queue.resolved,
+            median_seconds=_seconds(queue.median),
+            p90_seconds=_seconds(queue.ninetieth),
+            disputes=queue.disputes,
+        ),
+        reviewers=[
+            NamedReviewer(name=one.name, enabled=one.enabled, reviews=made)
+            for one, made in list_reviewers(connection)
+            if one.enabled or made
+        ],
+        agreement=_agreement(connection),
+        changes=ChangeResponses(
+            total=changes.total,
+            unacknowledged=changes.unacknowledged,
+            oldest_published_at=changes.oldest_at,
+            median_seconds=_seconds(changes.median),
+        ),
+        never_declines=callouts.never_declining(connection),
+        flagged_jumps=callouts.flagged_jumps(connection),
+    )
+
+
+def _responses(connection: Connection, offset: int, limit: int | None) -> list[ChangeResponse]:
+    found = tell(connection, find_changes(connection, offset=offset, limit=limit))
+    published = accountability.publication_times(connection, [told.change.id for told in found])
+    responses = []
+    for told in found:
+        since = published[told.change.id]
+        first, last = (told.notes[0], told.notes[-1]) if told.notes else (None, None)
+        responses.append(
+            ChangeResponse(
+                change_id=told.change.id,
+                model=told.model.id,
+                title=told.title,
+                state=told.state,
+                published_at=since,
+                acknowledged_at=first.noted_at if first else None,
+                seconds_to_acknowledge=_seconds(first.noted_at - since if first else None),
+                last_note_by=last.author if last else None,
+                last_note=last.note if last else None,
+            )
+        )
+    return responses
+
+
+@router.get("/accountability")
+def accountability_page(request: Request, db: Database, page: PageNumber = 1) -> Response:
+    account = _account(db)
+    responses = _responses(db, (page - 1) * _CHANGES_A_PAGE, _CHANGES_A_PAGE + 1)
+    latest = accountability.latest_series(db, _SERIES_LISTED + 1)
+    called_out = [one.series_id for one in account.never_declines]
+    called_out += [one.series_id for one in account.flagged_jumps]
+    series = series_by_id(db, [*latest, *called_out])
+    return render(
+        request,
+        "review/accountability.html",
+        headers=LIVE,
+        account=account,
+        responses=responses[:_CHANGES_A_PAGE],
+        page=page,
+        more=len(responses) > _CHANGES_A_PAGE,
+        latest=latest[:_SERIES_LISTED],
+        more_series=len(latest) > _SERIES_LISTED,
+        names=series_names(db, series.values()),
+        config=settings_of(request).config.review,
+        recent_runs=callouts.RECENT_RUNS,
+        least_jump=callouts.LEAST_JUMP,
+        span=lambda seconds: timedelta(seconds=seconds),
+    )
+
+
+@router.get("/accountability/changes.csv")
+def responses_csv(db: Database) -> Response:
+    rows = (dict(response).values() for response in _responses(db, 0, None))
+    return csv_response("change-responses.csv", list(ChangeResponse.model_fields), rows)
+
+
+@router.get("/accountability/figures.csv")
+def figures_csv(db: Database) -> Response:
+    """One figure a row, named by its path in the JSON."""
+    figures = _account(db).model_dump(include={"queue", "agreement", "changes"})
+    return csv_response("accountability.csv", ("figure", "value"), _flattened(figures), LIVE)
+
+
+def _flattened(figures: dict[str, Any], path: str = "") -> Iterator[tuple[str, Cell]]:
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{path}{name}.")
+        else:
+            yield path + name, value
+
+
+@api.get("")
+def accountability_figures(db: Database, response: Response) -> Accountability:
+    """The review queue, reviewers' agreement, responses to changes, and models called out.
+
+    These are live figures, and belong to no release.
+    """
+    response.headers.update(LIVE)
+    return _account(db)
+
+
+@api.get("/changes")
+def change_responses(
+    request: Request, db: Database, page: PageNumber = 1, limit: Limit = DEFAULT_LIMIT
+) -> Page[ChangeResponse]:
+    """How long each change took to be acknowledged, newest first."""
+    found = _responses(db, (page - 1) * limit, limit + 1)
+    return page_of(request, found, limit, lambda _: {"page": page + 1})

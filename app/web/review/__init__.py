@@ -1,0 +1,1 @@
+"""Pages for signed-in reviewers, and the only routes that write."""
