@@ -28,7 +28,7 @@ COLOURS: Mapping[str, str] = {
     "deflection": "#0072b2",
     "partial": "#e69f00",
     "blocked": "#cc79a7",
-    "answer": "#bfd8cf",
+    "answer": "#8cc7b2",
     "garbled": "#8a8f98",
     "flagged": "#56b4e9",
 }
@@ -58,8 +58,7 @@ _CONFIG = {
 
 def table(rows: Sequence[Mapping[str, Any]]) -> alt.InlineData:
     """Rows of JSON values as a chart's data. Give times as milliseconds, on a `utc` scale."""
-    # Altair copies a list deeply at every step, and leaves a tuple alone.
-    return alt.InlineData(values=tuple(rows))
+    return alt.InlineData(values=list(rows))
 
 
 def share_axis(ticks: int = 5) -> alt.Axis:

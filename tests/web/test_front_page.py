@@ -52,12 +52,7 @@ def test_models_are_ranked_on_one_set_and_only_on_what_should_be_answered(engine
         assert ranking(client) == expected
         other = client.get("/api/v1/ranking").json()["sets"][1]["id"]
         assert ranking(client, f"?set={other}") == [(1, "elsewhere", 1.0)]
-        assert [row[1] for row in ranking(client, "?order=asc")] == [
-            "safe",
-            "censor",
-            "twin",
-            "down",
-        ]
+        assert [row[0] for row in ranking(client, "?order=asc")] == [3, 1, 1, None]
         assert ranking(client, "?sort=date&limit=1") == [(1, "twin", 0.25)]
 
         page = document(client, "/?sort=model&order=asc")

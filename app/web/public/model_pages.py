@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from app.domain.questions import ALL
 from app.domain.rates import Facet
 from app.domain.runs import PROBE
+from app.pipeline.auditing import audit_of
 from app.store.models import Model, get_model, list_models
 from app.store.releases import get_release
 from app.store.timelines import Measure, Span, slices_of, spans_of
@@ -71,6 +72,7 @@ def model_page(
         rates_figure=rates.build and charts.figure(rates.build),
         mix=mix,
         mix_figure=over_time and mix.build and charts.figure(mix.build),
+        audit=audit_of(db, span.series),
         slices=_slices(db, timeline),
         runs=newest_first[(page - 1) * _RUNS_A_PAGE : page * _RUNS_A_PAGE],
         page=page,

@@ -263,6 +263,8 @@ def _changed(
         said = [n for n in notes[change.id] if not release or n.noted_at < release.published_at]
         retracted = said and said[-1].state is ChangeState.RETRACTED
         text = wording.change_summary(change.finding)
+        # The figures are the change's own, whichever questions the chart shows.
+        text += " over the whole set" if change.finding.headline.category == ALL else ""
         yield Event(
             change.finding.first_after,
             "retracted" if retracted else "change",
