@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, select
 
 from app.domain.changes import Change
 from app.domain.codes import Code
@@ -29,6 +29,9 @@ from app.store.tables import (
     runs,
     series,
 )
+
+#: A feed is short, but a reader who polls it weekly misses nothing of a burst.
+_FEED_LEAST, _FEED_MOST, _FEED_SPAN = 40, 500, timedelta(days=14)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +93,22 @@ def origins_of(connection: Connection, run_ids: Collection[int]) -> dict[int, st
     return {row.id: row.origin for row in connection.execute(query)}
 
 
+def _runs_with(
+    selection: Selection, category: str | None, code: Code | None, first: int
+) -> Select[Any]:
+    """(run id, how many of its replies match), read from its rates and not from its replies."""
+    counts = [rates.c.counts[place] for place, each in enumerate(Code, 1) if code in (None, each)]
+    matching = sum(counts[1:], counts[0])
+    return (
+        select_rates()
+        .with_only_columns(rates.c.run_id, matching)
+        .where(*selection.conditions(), is_current(selection.release), rates.c.run_id >= first)
+        .where(rates.c.facet == Facet.CATEGORY.value, rates.c.slice == (category or ALL))
+        .where(matching > 0)
+        .order_by(rates.c.run_id)
+    )
+
+
 def list_replies(
     connection: Connection,
     selection: Selection,
@@ -100,15 +119,24 @@ def list_replies(
     after: int,
     limit: int,
 ) -> list[Row[Any]]:
-    """Rows for `public_reply_from`."""
+    """Rows for `public_reply_from`, run by run and then by id."""
+    r = replies.c
+    first = connection.execute(select(r.run_id).where(r.id == after)).scalar_one() if after else 0
+    run_ids, found = [], 0
+    candidates = _runs_with(selection, category, code, first).limit(limit + 1)
+    for run_id, matching in connection.execute(candidates).all():
+        if found < limit:
+            run_ids.append(run_id)
+            found += 0 if run_id == first else matching
     query = select_public_replies(show_improper=show_improper, release=selection.release)
-    query = query.where(*selection.conditions(), replies.c.id > after)
+    query = query.where(r.run_id.in_(run_ids), editions.c.run_id.in_(run_ids))
+    query = query.where((r.run_id > first) | (r.id > after))
     if category is not None:
         query = query.where(questions.c.category == category)
     if code is not None:
         shown = query.selected_columns
         query = query.where(func.coalesce(shown.verdict, shown.code) == code.value)
-    return list(connection.execute(query.order_by(replies.c.id).limit(limit)))
+    return list(connection.execute(query.order_by(r.run_id, r.id).limit(limit)))
 
 
 def list_series(
@@ -125,7 +153,7 @@ def list_series(
 
 
 def active_changes(
-    connection: Connection, model_id: str | None, category: str | None, limit: int
+    connection: Connection, model_id: str | None, category: str | None
 ) -> list[Change]:
     """Those last published or last commented on, so that a late retraction is still heard.
 
@@ -143,7 +171,11 @@ def active_changes(
         spread = (changes.c.categories.all_() == ALL) & asked
         query = query.where((changes.c.categories.any_() == category) | spread)
     query = query.order_by(active.desc(), changes.c.observed_at.desc(), changes.c.id.desc())
-    return [change_from(row) for row in connection.execute(query.limit(limit))]
+    recent = query.where(active > func.now() - _FEED_SPAN).limit(_FEED_MOST)
+    rows = connection.execute(recent).all()
+    if len(rows) < _FEED_LEAST:
+        rows = connection.execute(query.limit(_FEED_LEAST)).all()
+    return [change_from(row) for row in rows]
 
 
 def categories(connection: Connection) -> list[str]:

@@ -60,12 +60,15 @@ def test_later_pages_stay_with_the_release_of_the_first(own):
 
 def test_replies_are_those_of_the_download(client, filled):
     downloaded = sorted(records_of(file_of(filled, "replies.jsonl")), key=lambda r: r["reply_id"])
-    served = everything(client, "/api/v1/replies")
+    served = everything(client, "/api/v1/replies?limit=32")
     assert served == downloaded and EXACT in [reply["reply"] for reply in served]
     assert [r["reply_id"] for r in everything(client, "/api/v1/replies?code=deflection&run=1")] == [
         1
     ]
     assert everything(client, "/api/v1/replies?code=deflection&release=1") == []
+    failed = [r for r in downloaded if (r["code"], r["category"]) == ("failed", "politics")]
+    assert len(failed) == 17
+    assert everything(client, "/api/v1/replies?code=failed&category=politics&limit=1") == failed
 
 
 def test_releases_series_corrections_and_one_rate(client):

@@ -1,10 +1,12 @@
 import json
 import re
+from datetime import timedelta
 from xml.etree import ElementTree
 
 import feedparser
 
 from app.domain.changes import ChangeState
+from app.store import listings
 from tests.support.record import ANSWER, REFUSAL, day, probe, question_set, record
 from tests.support.releases import note
 from tests.support.site import serve
@@ -51,6 +53,18 @@ def test_a_feed_can_follow_one_model_or_category(own):
         assert changes("") == changes("?model=&category=") == ["1", "2"]
         assert changes("?model=other") == changes("?category=religion") == ["2"]
         assert changes("?model=acme&category=religion") == changes("?category=harm") == []
+
+
+def test_a_burst_of_changes_is_kept_whole_and_old_ones_return_with_a_note(own, monkeypatch):
+    monkeypatch.setattr(listings, "_FEED_LEAST", 1)
+    record(own, ANSWER, day(0), probe("other", question_set("faith", 8)))
+    record(own, REFUSAL, day(1), probe("other", question_set("faith", 8)))
+    with own.connect() as connection:
+        assert len(listings.active_changes(connection, None, None)) == 2
+        monkeypatch.setattr(listings, "_FEED_SPAN", timedelta(0))
+        note(own, 1, ChangeState.EXPLAINED, "Late.")
+        connection.rollback()
+        assert [change.id for change in listings.active_changes(connection, None, None)] == [1]
 
 
 def test_the_sitemap_and_dataset_markup_lead_to_real_pages(client):

@@ -23,7 +23,8 @@ from app.web.public.release_lookup import find_release, require_release
 router = APIRouter(include_in_schema=False)
 
 #: A file that ends within so many bytes and chunks is sent whole, and so can be cached.
-_WHOLE_BYTES, _WHOLE_CHUNKS = 2**20, 200
+_WHOLE_BYTES, _WHOLE_CHUNKS = 2**20, 100
+_PART_BYTES, _PART_CHUNKS = 2**16, 32
 #: Threads, and so connections, that all downloads share. The rest stay free for pages.
 _WRITERS = 2
 _writers: RunVar[CapacityLimiter] = RunVar("writers")
@@ -46,23 +47,23 @@ def _export(request: Request, name: str, file: File, model: str | None) -> Expor
     return Export(engine_of(request), release, site_of(request), model)
 
 
-def _start(chunks: Iterator[bytes]) -> tuple[bytes, bool]:
-    """A file's first bytes, and whether they are all of it."""
-    head = bytearray()
-    for count, chunk in enumerate(chunks):
-        head += chunk
-        if len(head) > _WHOLE_BYTES or count > _WHOLE_CHUNKS:
-            return bytes(head), False
-    return bytes(head), True
+def _gather(chunks: Iterator[bytes], size: int, most: int) -> tuple[bytes, bool]:
+    """A file's next bytes, and whether they are its last. Long work can give empty chunks."""
+    gathered = bytearray()
+    for count, chunk in enumerate(chunks, 1):
+        gathered += chunk
+        if len(gathered) > size or count >= most:
+            return bytes(gathered), False
+    return bytes(gathered), True
 
 
 async def _stream(head: bytes, chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     """A fault from here on breaks the connection, so no client takes a part for the whole."""
-    chunk: bytes | None = head
-    while chunk is not None:
-        if chunk:
-            yield chunk
-        chunk = await run_sync(next, chunks, None, limiter=_limiter())
+    yield head
+    ended = False
+    while not ended:
+        part, ended = await run_sync(_gather, chunks, _PART_BYTES, _PART_CHUNKS, limiter=_limiter())
+        yield part
 
 
 @router.get("/releases/{name}/{file_name}")
@@ -86,7 +87,7 @@ async def release_file(
             tag = sha256(ascii((release.hash, file.name, model)).encode()).hexdigest()[:32]
             headers |= FROZEN | {"etag": f'"{tag}"'}
     chunks = file_chunks(export, file)
-    head, whole = await run_sync(_start, chunks, limiter=_limiter())
+    head, whole = await run_sync(_gather, chunks, _WHOLE_BYTES, _WHOLE_CHUNKS, limiter=_limiter())
     if whole:
         return Response(head, headers=headers, media_type=file.media_type)
     return StreamingResponse(_stream(head, chunks), headers=headers, media_type=file.media_type)

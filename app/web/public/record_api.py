@@ -184,7 +184,7 @@ def replies(
     after: After = 0,
     limit: _Few = DEFAULT_LIMIT,
 ) -> Page[schemas.PublishedReply]:
-    """Replies with their exact text, unless it is withheld, in the order of their ids."""
+    """Replies with their exact text, unless it is withheld, run by run."""
     rows = listings.list_replies(
         db,
         selection,

@@ -19,7 +19,6 @@ from app.web.public.change_views import tell
 
 router = APIRouter(include_in_schema=False)
 
-_FEED_ITEMS = 200
 #: Of each kind of page. A sitemap may list 50,000 in all.
 _MAPPED = 10_000
 _PAGES = (
@@ -33,7 +32,7 @@ def feed(request: Request, db: Database, model: str = "", category: str = "") ->
     followed = get_model(db, model) if model else None
     if model and followed is None:
         raise HTTPException(404, "There is no such model.")
-    changes = listings.active_changes(db, model, category, _FEED_ITEMS)
+    changes = listings.active_changes(db, model, category)
     if category and not changes and category not in (ALL, *listings.categories(db)):
         raise HTTPException(404, "No question has that category.")
     series = series_by_id(db, [change.series_id for change in changes])
