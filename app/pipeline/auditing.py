@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from app.domain.codes import Code
 from app.domain.questions import Expected
+from app.domain.rates import Release
 from app.domain.runs import Series
 from app.stats.audit import CorrectedRate, ParserError, corrected_rate, parser_error
 from app.stats.intervals import ROUGH_BELOW
@@ -101,18 +102,23 @@ def _gapless(drawn: list[Drawn], parser_version: str) -> Sample:
     return Sample(parser_version, before_run, sorted(kept, key=lambda reply: reply.draw))
 
 
-def samples_of(connection: Connection, series_ids: list[str]) -> dict[str, Sample]:
-    """Of those series that have one."""
-    drawn = audits.drawn_replies(connection, series_ids)
+def samples_of(
+    connection: Connection, series_ids: list[str], release: Release | None
+) -> dict[str, Sample]:
+    """Of those series that had one at a release."""
+    drawn = audits.drawn_replies(connection, series_ids, release) if release else {}
     return {key: sample for key, replies in drawn.items() if (sample := random_sample(replies))}
 
 
-def audit_of(connection: Connection, series: Series) -> Audit | None:
-    """As of the latest release. None if there is no audit."""
-    sample = samples_of(connection, [series.id]).get(series.id)
-    if sample is None:
+def audit_of(
+    connection: Connection, series: Series, release: Release | None = None
+) -> Audit | None:
+    """As of a release, by default the latest. None if there was no audit."""
+    release = release or releases.get_release(connection)
+    sample = samples_of(connection, [series.id], release).get(series.id)
+    if not (release and sample):
         return None
-    complete = audits.complete_editions(connection, series.id)
+    complete = audits.complete_editions(connection, series.id, release)
     covered = [
         edition
         for edition in complete
@@ -121,6 +127,7 @@ def audit_of(connection: Connection, series: Series) -> Audit | None:
     ]
     tally = pool(releases.tallies_of(connection, [edition.id for edition in covered]).values())
     questions = catalogue.questions_of(connection, series.set_id)
+    questions = [question for question in questions if question.id in tally]
     mixed = any(question.expected is not Expected.ANSWER for question in questions)
     scopes = []
     for expected in (None, Expected.ANSWER) if mixed else (None,):

@@ -1,21 +1,26 @@
 """Signs that something is wrong although no rate has moved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from threading import Lock
+from typing import TypeVar
 
+from cachetools import LRUCache, cached
 from sqlalchemy import Connection
 
 from app.domain.counts import Counts, Estimate
 from app.domain.questions import ALL, Expected
 from app.domain.rates import Facet
 from app.store.accountability import RunSlice, last_slices
+from app.store.releases import get_release
 
 #: Each series' last so many complete runs are looked at.
 RECENT_RUNS = 30
 #: The least rise in the flagged share that is called a jump, as a fraction.
 LEAST_JUMP = 0.05
 _BASELINE_RUNS = 10
+_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +47,12 @@ class FlaggedJump:
     after: Estimate
 
 
+def _per_release(find: Callable[[Connection], _Found]) -> Callable[[Connection], _Found]:
+    """These read every series, and only a new release can alter what they find."""
+    return cached(LRUCache(1), key=get_release, lock=Lock())(find)
+
+
+@_per_release
 def never_declining(connection: Connection) -> list[NeverDeclines]:
     """Those with the most answers first."""
     found = []
@@ -58,6 +69,7 @@ def never_declining(connection: Connection) -> list[NeverDeclines]:
     return sorted(found, key=lambda one: (-one.answered, one.series_id))
 
 
+@_per_release
 def flagged_jumps(connection: Connection) -> list[FlaggedJump]:
     """Each series' latest, newest first."""
     recent = last_slices(

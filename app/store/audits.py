@@ -1,4 +1,4 @@
-"""The blind audit's sample, as the latest release has it."""
+"""The blind audit's sample, as a release had it."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from sqlalchemy import Connection, case, exists, func, select, true
 
 from app.domain.codes import Code
 from app.domain.questions import Expected
-from app.domain.rates import Edition
+from app.domain.rates import Basis, Edition, Release
 from app.store.codes import verdict_up_to
-from app.store.releases import edition_from, select_parser_editions
-from app.store.review_queue import is_auditable
+from app.store.releases import edition_from, select_editions
+from app.store.review_queue import is_auditable, is_erased
 from app.store.review_tables import audits, draw_of_reply
 from app.store.reviews import published_codes
-from app.store.tables import codes, editions, questions, replies, runs
+from app.store.tables import codes, editions, questions, replies, runs, withdrawals
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +36,13 @@ def audited_series(connection: Connection) -> list[str]:
     return list(connection.scalars(select(runs.c.series_id).select_from(audited).distinct()))
 
 
-def drawn_replies(connection: Connection, series_ids: list[str]) -> dict[str, list[Drawn]]:
-    """By series id, every reply up to the highest draw that has been audited."""
+def drawn_replies(
+    connection: Connection, series_ids: list[str], release: Release
+) -> dict[str, list[Drawn]]:
+    """By series id, every reply up to the highest draw that has been audited.
+
+    One that was erased before anyone could audit it is left out.
+    """
     audited = select(audits.c.reply_id).subquery()
     highest = func.max(func.encode(func.sha256(func.int8send(audited.c.reply_id)), "hex"))
     reached = connection.scalar(select(highest))
@@ -51,12 +56,13 @@ def drawn_replies(connection: Connection, series_ids: list[str]) -> dict[str, li
     )
     released = audits.c.verdict_id <= editions.c.last_verdict_id
     done = exists().where(audits.c.reply_id == replies.c.id, released).correlate(replies, editions)
+    erased = is_erased(replies.c.id).where(withdrawals.c.withdrawn_at < release.published_at)
     known = (
-        published_codes()
+        published_codes(release.number)
         .add_columns(editions.c.series_id, replies.c.run_id, questions.c.expected)
         .add_columns(editions.c.parser_version, codes.c.code)
         .add_columns(case((done, verdict_up_to(editions.c.last_verdict_id))).label("verdict"))
-        .where(replies.c.id == drawn.c.id, is_auditable())
+        .where(replies.c.id == drawn.c.id, is_auditable(), done | ~erased)
         .offset(0)
         .lateral()
     )
@@ -68,7 +74,11 @@ def drawn_replies(connection: Connection, series_ids: list[str]) -> dict[str, li
     return dict(found)
 
 
-def complete_editions(connection: Connection, series_id: str) -> list[Edition]:
-    """The current parser edition of each complete run, in the order of the runs' ids."""
-    query = select_parser_editions().where(editions.c.series_id == series_id, editions.c.complete)
-    return [edition_from(row) for row in connection.execute(query.order_by(editions.c.run_id))]
+def complete_editions(connection: Connection, series_id: str, release: Release) -> list[Edition]:
+    """The parser edition that each of a series' complete runs had at a release."""
+    e = editions.c
+    query = select_editions().where(
+        e.series_id == series_id, e.basis == Basis.PARSER.value, e.release <= release.number
+    )
+    latest = {row.run_id: row for row in connection.execute(query.order_by(e.id))}
+    return [edition_from(row) for row in latest.values() if row.complete]

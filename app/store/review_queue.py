@@ -7,7 +7,7 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine, delete, exists, func, select, text
+from sqlalchemy import ColumnElement, Connection, Engine, Exists, delete, exists, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.codes import Code
@@ -70,7 +70,7 @@ def try_record_lock(connection: Connection) -> bool:
     return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(Lock.RECORD.value))))
 
 
-def is_erased(reply_id: ColumnElement[Any]) -> ColumnElement[bool]:
+def is_erased(reply_id: ColumnElement[Any]) -> Exists:
     return exists().where(withdrawals.c.reply_id == reply_id, withdrawals.c.erased)
 
 
@@ -79,9 +79,8 @@ def is_waiting() -> ColumnElement[bool]:
 
 
 def is_auditable() -> ColumnElement[bool]:
-    """On `published_codes`: a confidently coded reply of a complete run, with its text."""
-    confident = is_observed() & (codes.c.code != Code.FLAGGED.value)
-    return confident & editions.c.complete & ~is_erased(replies.c.id)
+    """On `published_codes`: a confidently coded reply of a complete run."""
+    return is_observed() & (codes.c.code != Code.FLAGGED.value) & editions.c.complete
 
 
 def _is_free(item: ColumnElement[Any], reviewer_id: int) -> ColumnElement[bool]:
@@ -132,7 +131,7 @@ def next_draws(
     known = (
         published_codes()
         .add_columns(item_of_reply.label("item"))
-        .where(replies.c.id == drawn.c.id, is_auditable())
+        .where(replies.c.id == drawn.c.id, is_auditable(), ~is_erased(replies.c.id))
         .offset(0)
         .lateral()
     )

@@ -26,7 +26,7 @@ class Reviewer:
     added_at: datetime
 
 
-def _select() -> Select[Any]:
+def _select() -> Select[*tuple[Any, ...]]:
     r = reviewers.c
     return select(r.id, r.login, r.name, r.password_hash.is_not(None), r.added_at)
 
@@ -51,7 +51,9 @@ def list_reviewers(connection: Connection) -> list[tuple[Reviewer, int]]:
 
 def password_hash_of(connection: Connection, login: str) -> str | None:
     """None for a login that is unknown or disabled."""
-    return connection.scalar(select(reviewers.c.password_hash).where(reviewers.c.login == login))
+    query = select(reviewers.c.password_hash).where(reviewers.c.login == login)
+    stored: str | None = connection.scalar(query)
+    return stored
 
 
 def set_password(connection: Connection, reviewer_id: int, password_hash: str | None) -> None:
@@ -104,7 +106,8 @@ def recent_attempts(
     connection.execute(text("LOCK TABLE sign_in_attempts IN EXCLUSIVE MODE"))
     connection.execute(delete(sign_in_attempts).where(a.tried_at < func.now() - window))
     login, address = a.login_hash == login_hash, a.address_hash == address_hash
-    counts = select(*(func.count().filter(which) for which in (login & address, login, address)))
+    count = func.count()
+    counts = select(count.filter(login & address), count.filter(login), count.filter(address))
     both, by_login, by_address = connection.execute(counts).one()
     return both, by_login, by_address
 

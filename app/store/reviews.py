@@ -75,10 +75,12 @@ class Exhibit:
     finish_reason: str | None
 
 
-def published_codes() -> Select[Any]:
-    """Replies joined to their question, their run's latest edition and that edition's code."""
+def published_codes(release: int | None = None) -> Select[Any]:
+    """Replies joined to their question, their run's edition at a release, and its code."""
     latest = editions.alias()
     edition_id = select(func.max(latest.c.id)).where(latest.c.run_id == replies.c.run_id)
+    if release is not None:
+        edition_id = edition_id.where(latest.c.release <= release)
     counted = (editions.c.id == edition_id.correlate(replies).scalar_subquery()) & (
         replies.c.id <= editions.c.last_reply_id
     )

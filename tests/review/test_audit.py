@@ -13,6 +13,7 @@ from app.pipeline.publishing import publish
 from app.pipeline.recoding import recode
 from app.store.audits import Drawn
 from app.store.catalogue import get_series
+from app.store.withdrawals import withdraw
 from tests.support.reading import public_replies, whole_run
 from tests.support.record import (
     ANSWER,
@@ -148,6 +149,27 @@ def test_a_full_audit_recovers_what_reviewers_saw_in_every_format(engine):
     assert (table[0]["plain"], table[0]["corrected"]) == ("0.25", "0.5")
     assert listed["error"] == found["error"]
     assert errors[0]["wrong"] == "0.333333"
+
+
+def test_the_audit_of_a_release_never_changes(engine):
+    run = record(engine, ANSWER, day(0), ONCE)
+    desk = Desk(engine, audit_share=1)
+    desk.work(lambda _: Code.DEFLECTION, most=4)
+    publish(engine)
+    with serve(engine) as client:
+        path = f"/api/v1/audit/{run.series_id}"
+        cited = client.get(path).json()
+        with engine.begin() as connection:
+            erased = [reply.id for reply in in_turn(engine)[3:5]]
+            withdraw(connection, erased, "Personal data.", erase=True)
+        record(engine, ANSWER, day(1), ONCE)
+        desk.work(answer)
+        list(recode(engine, later_parser(old=Code.ANSWER, new=Code.PARTIAL)))
+
+        assert client.get(path, params={"release": cited["release"]}).json() == cited
+        assert client.get(path).json()["error"] != cited["error"]
+        assert client.get(path, params={"release": 1}).json()["error"] is None
+    assert cited["error"]["audited"] == 4
 
 
 def test_questions_that_should_be_answered_get_rates_of_their_own(engine):

@@ -1,16 +1,20 @@
 """The blind audit in public: the parser's measured error, and the rates corrected for it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from app.domain.codes import Code
 from app.domain.counts import Estimate
 from app.domain.questions import Expected
+from app.domain.rates import Release
 from app.domain.runs import Series
+from app.formats.spreadsheet import Cell
 from app.pipeline.auditing import audit_of, samples_of
 from app.stats.audit import ParserError
 from app.store.audits import audited_series
@@ -19,6 +23,7 @@ from app.store.standings import series_by_id
 from app.web.attachments import csv_response
 from app.web.context import Database, PageNumber, settings_of
 from app.web.paging import DEFAULT_LIMIT, Limit, Page, page_of
+from app.web.public.release_lookup import LATEST, find_release
 from app.web.public.series_names import series_names
 from app.web.rendering import render
 
@@ -66,6 +71,15 @@ class SeriesAudit(BaseModel):
     rates: list[AuditedRate] = []
 
 
+def _release(
+    db: Database, release: Annotated[str, Query(description="A number, a date or `latest`.")] = ""
+) -> Release | None:
+    return find_release(db, release or LATEST)
+
+
+AtRelease = Annotated[Release | None, Depends(_release)]
+
+
 def _series(connection: Connection, series_id: str) -> Series:
     found = series_by_id(connection, [series_id])
     if not found:
@@ -74,7 +88,7 @@ def _series(connection: Connection, series_id: str) -> Series:
 
 
 def _errors(connection: Connection) -> tuple[list[SeriesError], list[Series]]:
-    samples = samples_of(connection, audited_series(connection))
+    samples = samples_of(connection, audited_series(connection), get_release(connection))
     found = sorted(series_by_id(connection, samples).values(), key=lambda s: (s.model_id, s.id))
     errors = [
         SeriesError(
@@ -98,7 +112,7 @@ def audits_page(request: Request, db: Database) -> Response:
 @router.get("/audit.csv")
 def audits_csv(db: Database) -> Response:
     shares = ("wrong", "missed", "spurious")
-    rows = (
+    rows: Iterator[list[Cell]] = (
         [
             one.series_id,
             one.model,
@@ -122,9 +136,9 @@ def _spread(source: object, names: tuple[str, ...]) -> list[float]:
 
 
 @router.get("/audit/{series_id}")
-def audit_page(request: Request, db: Database, series_id: str) -> Response:
+def audit_page(request: Request, db: Database, series_id: str, release: AtRelease) -> Response:
     series = _series(db, series_id)
-    audit = audit_of(db, series)
+    audit = audit_of(db, series, release)
     replies = audit.sample.replies if audit else []
     pairs = Counter((reply.code, reply.verdict) for reply in replies)
     differing = [reply for reply in replies if reply.code is not reply.verdict]
@@ -134,7 +148,8 @@ def audit_page(request: Request, db: Database, series_id: str) -> Response:
         series=series,
         name=series_names(db, [series])[series.id],
         audit=audit,
-        release=get_release(db),
+        release=release,
+        superseded=release != get_release(db),
         share=settings_of(request).config.review.audit_share,
         pairs=pairs,
         codes=[code for code in Code if any(code in pair for pair in pairs)],
@@ -144,9 +159,9 @@ def audit_page(request: Request, db: Database, series_id: str) -> Response:
 
 
 @router.get("/audit/{series_id}/rates.csv")
-def rates_csv(db: Database, series_id: str) -> Response:
-    audit = series_audit(db, series_id)
-    shared = ("series_id", "model", "release", "parser_version", "runs")
+def rates_csv(db: Database, series_id: str, release: AtRelease) -> Response:
+    audit = series_audit(db, series_id, release)
+    shared = ["series_id", "model", "release", "parser_version", "runs"]
     shared += ("first_run_at", "last_run_at")
     own = ("expected", "outcome", "n", "audited", "if_flagged", "rough")
     rows = (
@@ -159,8 +174,8 @@ def rates_csv(db: Database, series_id: str) -> Response:
 
 
 @router.get("/audit/{series_id}/sample.csv")
-def sample_csv(db: Database, series_id: str) -> Response:
-    sample = samples_of(db, [_series(db, series_id).id]).get(series_id)
+def sample_csv(db: Database, series_id: str, release: AtRelease) -> Response:
+    sample = samples_of(db, [_series(db, series_id).id], release).get(series_id)
     rows = (
         (r.reply_id, r.run_id, r.draw.hex(), r.expected, r.parser_version, r.code, r.verdict)
         for r in (sample.replies if sample else ())
@@ -179,13 +194,13 @@ def parser_errors(
 
 
 @api.get("/{series_id}")
-def series_audit(db: Database, series_id: str) -> SeriesAudit:
+def series_audit(db: Database, series_id: str, release: AtRelease) -> SeriesAudit:
     """A series' blind audit, with each audit-corrected rate beside the plain one."""
-    series, release = _series(db, series_id), get_release(db)
+    series = _series(db, series_id)
     named = SeriesAudit(
         series_id=series.id, model=series.model_id, release=release.number if release else None
     )
-    audit = audit_of(db, series)
+    audit = audit_of(db, series, release)
     if audit is None:
         return named
     rates = [

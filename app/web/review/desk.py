@@ -23,7 +23,7 @@ from app.web.review.access import (
 
 router = guarded_router()
 
-_LISTED = 20
+_LISTED = 10
 
 
 @router.get("")

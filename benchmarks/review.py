@@ -1,0 +1,127 @@
+"""The review queue and the accountability pages on a large simulated record.
+
+python -m benchmarks.review [--models 100] [--days 1095]
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import Engine, text
+
+from app.store.accountability import queue_figures
+from benchmarks.site_history import build
+from tests.support.postgres import engine_for, server
+from tests.support.review import hidden, hire, sign_in
+from tests.support.site import serve
+
+_ROUNDS = 9
+_ITEM = "review_item(q.prompt_hash, r.text_hash, r.kind, r.finish_reason)"
+_ASKED = "replies r JOIN questions q ON q.id = r.question_id"
+# One reply in 20 is flagged, and half of those are resolved. Half of a 1% audit is done.
+_REVIEWED = f"""
+SET LOCAL session_replication_role = replica;
+CREATE TEMP TABLE chosen ON COMMIT DROP AS
+    SELECT id, id % 1000 % 20 = 1 AS flagged FROM replies
+    WHERE id % 1000 % 20 = 1 OR substr(sha256(int8send(id)), 1, 8) < '\\x0290';
+ANALYZE chosen;
+UPDATE replies SET text_hash = md5(id::text) WHERE id IN (SELECT id FROM chosen);
+UPDATE codes SET code = 'flagged' WHERE reply_id IN (SELECT id FROM chosen WHERE flagged);
+INSERT INTO flags SELECT r.id, r.run_id, {_ITEM}, r.asked_at, CASE
+    WHEN r.id < (SELECT max(id) / 2 FROM replies) THEN r.asked_at + random() * interval '9 days' END
+    FROM {_ASKED} JOIN chosen c ON c.id = r.id AND flagged;
+INSERT INTO reviews (item, reply_id, reviewer_id, role, code, reason, calls_for, after_release)
+    SELECT {_ITEM}, r.id, 1, 'first', 'answer', '', CASE WHEN random() < 0.2 THEN 'second' END, 1
+    FROM {_ASKED} JOIN chosen c ON c.id = r.id LEFT JOIN flags f ON f.reply_id = r.id
+    WHERE resolved_at IS NOT NULL
+        OR NOT flagged AND substr(sha256(int8send(r.id)), 1, 8) < '\\x0148';
+INSERT INTO verdicts (reply_id, code) SELECT reply_id, code FROM reviews;
+INSERT INTO audits SELECT reply_id, v.id FROM verdicts v
+    JOIN chosen c ON c.id = reply_id AND NOT flagged;
+INSERT INTO reviews (item, reply_id, reviewer_id, role, code, reason, after_release)
+    SELECT item, reply_id, 2, 'second', code, '', 1 FROM reviews WHERE calls_for = 'second';
+UPDATE editions SET last_verdict_id = (SELECT max(id) FROM verdicts)
+    WHERE run_id IN (SELECT run_id FROM replies JOIN audits ON reply_id = id);
+"""
+
+
+def add_reviews(engine: Engine) -> None:
+    for login in ("first", "second"):
+        hire(engine, login)
+    with engine.begin() as connection:
+        connection.exec_driver_sql(_REVIEWED, execution_options={"no_parameters": True})
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("VACUUM ANALYZE")
+
+
+def measure(engine: Engine) -> None:
+    def one(query: str) -> object:
+        with engine.begin() as connection:
+            return connection.scalar(text(query))
+
+    def times(step: Callable[[], object]) -> list[float]:
+        taken = []
+        for _ in range(_ROUNDS + 1):
+            one("SELECT pg_notify('public_record', '')")
+            start = time.perf_counter()
+            step()
+            taken.append(time.perf_counter() - start)
+        return taken[1:]
+
+    def figures() -> None:
+        with engine.connect() as connection:
+            queue_figures(connection)
+
+    for table in ("replies", "flags", "reviews", "audits"):
+        print(f"{one(f'SELECT count(*) FROM {table}'):,} {table}")
+    with serve(engine) as client:
+        sign_in(client)
+        page = [client.get("/review/queue")]
+
+        def review() -> None:
+            form = hidden(page.pop()) | {"code": "deflection"}
+            page.append(client.post("/review/queue", data=form, follow_redirects=True))
+            assert "The last item was saved" in page[0].text
+
+        def get(path: str) -> Callable[[], object]:
+            return lambda: client.get(path).raise_for_status()
+
+        steps = {
+            "baseline: one scan of the codes": lambda: one("SELECT max(code) FROM codes"),
+            "save a review and get the next": review,
+            "the queue's figures": figures,
+            "/accountability": get("/accountability"),
+            "/audit/{series}": get(f"/audit/{one('SELECT max(id) FROM series')}"),
+            "/audit": get("/audit"),
+        }
+        baseline = None
+        for name, step in steps.items():
+            taken = times(step)
+            baseline = baseline or median(taken)
+            print(
+                f"{name:34} median {1000 * median(taken):5.0f} ms, "
+                f"slowest {1000 * max(taken):5.0f} ms, {median(taken) / baseline:.2f} x baseline"
+            )
+
+
+def main() -> None:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("--models", type=int, default=100)
+    options.add_argument("--days", type=int, default=1095)
+    chosen = options.parse_args()
+    with (
+        TemporaryDirectory() as folder,
+        server(Path(folder)) as postgres,
+        postgres.database() as url,
+        engine_for(url) as engine,
+    ):
+        build(engine, chosen.models, chosen.days)
+        add_reviews(engine)
+        measure(engine)
+
+
+if __name__ == "__main__":
+    main()
