@@ -13,6 +13,7 @@ from app.pipeline.annotations import annotate_parser, annotate_run
 from app.pipeline.changes import baseline_of, find_change
 from app.pipeline.coding import PARSER, Parser, code_run
 from app.pipeline.editions import Editor
+from app.pipeline.reviewing import settle_repeats
 from app.store import catalogue, changes, releases, runs
 from app.store.database import Lock, lock
 
@@ -34,6 +35,7 @@ def publish(engine: Engine, parser: Parser = PARSER) -> Published | None:
             code_run(connection, run.id, parser)
             connection.commit()
         lock(connection, Lock.RECORD)
+        settle_repeats(connection)
         published = _Draft(connection, parser).publish()
         connection.commit()
     return published

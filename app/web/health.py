@@ -9,7 +9,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy import Connection
 from sqlalchemy.exc import InterfaceError, OperationalError
 
-from app.store import deliveries, releases
+from app.store import accountability, deliveries, releases
 from app.store.reading import read_only
 from app.store.status import Role, Tracked, read_status
 from app.web.context import engine_of
@@ -69,7 +69,15 @@ class _Gauges:
 def _measure(connection: Connection, gauges: _Gauges) -> None:
     status = read_status(connection)
     latest = releases.get_release(connection)
+    queue = accountability.queue_figures(connection)
     totals = [
+        ("review_waiting", "Flagged replies that wait for a person.", queue.waiting),
+        ("review_oldest_timestamp_seconds", "Since when the oldest has.", queue.oldest_at),
+        (
+            "changes_unacknowledged",
+            "Changes that nobody has acknowledged.",
+            accountability.change_figures(connection).unacknowledged,
+        ),
         ("release", "The latest release's number.", latest.number if latest else None),
         ("release_timestamp_seconds", "When it came out.", latest.published_at if latest else None),
         ("webhook_undelivered", "Events not delivered.", deliveries.count_undelivered(connection)),
