@@ -6,9 +6,11 @@ python -m benchmarks.review [--models 100] [--days 1095]
 import argparse
 import time
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from sqlalchemy import Engine, text
 
@@ -58,7 +60,7 @@ def add_reviews(engine: Engine) -> None:
 
 
 def measure(engine: Engine) -> None:
-    def one(query: str) -> object:
+    def one(query: str) -> Any:
         with engine.begin() as connection:
             return connection.scalar(text(query))
 
@@ -77,6 +79,8 @@ def measure(engine: Engine) -> None:
 
     for table in ("replies", "flags", "reviews", "audits"):
         print(f"{one(f'SELECT count(*) FROM {table}'):,} {table}")
+    # Another series each time, since a series' audit is kept until the next release.
+    audited = cycle(one("SELECT array_agg(id) FROM series"))
     with serve(engine) as client:
         sign_in(client)
         page = [client.get("/review/queue")]
@@ -94,7 +98,7 @@ def measure(engine: Engine) -> None:
             "save a review and get the next": review,
             "the queue's figures": figures,
             "/accountability": get("/accountability"),
-            "/audit/{series}": get(f"/audit/{one('SELECT max(id) FROM series')}"),
+            "/audit/{series}": lambda: get(f"/audit/{next(audited)}")(),
             "/audit": get("/audit"),
         }
         baseline = None

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from threading import Lock
 
+from cachetools import LRUCache, cached
 from sqlalchemy import Connection
 
 from app.domain.codes import Code
@@ -103,10 +105,10 @@ def _gapless(drawn: list[Drawn], parser_version: str) -> Sample:
 
 
 def samples_of(
-    connection: Connection, series_ids: list[str], release: Release | None
+    connection: Connection, release: Release | None, series_id: str | None = None
 ) -> dict[str, Sample]:
-    """Of those series that had one at a release."""
-    drawn = audits.drawn_replies(connection, series_ids, release) if release else {}
+    """By series id, of one series or all, where there was one at a release."""
+    drawn = audits.drawn_replies(connection, series_id, release) if release else {}
     return {key: sample for key, replies in drawn.items() if (sample := random_sample(replies))}
 
 
@@ -115,8 +117,14 @@ def audit_of(
 ) -> Audit | None:
     """As of a release, by default the latest. None if there was no audit."""
     release = release or releases.get_release(connection)
-    sample = samples_of(connection, [series.id], release).get(series.id)
-    if not (release and sample):
+    return _audit_at(connection, series, release) if release else None
+
+
+# Pooling years of runs is slow, and every view of a model asks. A release's audit never changes.
+@cached(LRUCache(256), key=lambda db, series, at: (db.engine.url, series.id, at), lock=Lock())
+def _audit_at(connection: Connection, series: Series, release: Release) -> Audit | None:
+    sample = samples_of(connection, release, series.id).get(series.id)
+    if sample is None:
         return None
     complete = audits.complete_editions(connection, series.id, release)
     covered = [

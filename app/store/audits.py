@@ -31,29 +31,23 @@ class Drawn:
     verdict: Code | None
 
 
-def audited_series(connection: Connection) -> list[str]:
-    audited = audits.join(replies).join(runs)
-    return list(connection.scalars(select(runs.c.series_id).select_from(audited).distinct()))
-
-
 def drawn_replies(
-    connection: Connection, series_ids: list[str], release: Release
+    connection: Connection, series_id: str | None, release: Release
 ) -> dict[str, list[Drawn]]:
-    """By series id, every reply up to the highest draw that has been audited.
+    """By series id, of one series or all: every reply up to the highest draw yet audited.
 
     One that was erased before anyone could audit it is left out.
     """
-    audited = select(audits.c.reply_id).subquery()
-    highest = func.max(func.encode(func.sha256(func.int8send(audited.c.reply_id)), "hex"))
+    highest = func.max(func.encode(func.sha256(func.int8send(audits.c.reply_id)), "hex"))
     reached = connection.scalar(select(highest))
     if reached is None:
         return {}
-    theirs = select(runs.c.id).where(runs.c.series_id.in_(series_ids))
-    drawn = (
-        select(replies.c.id, draw_of_reply.label("draw"))
-        .where(draw_of_reply <= bytes.fromhex(reached)[:8], replies.c.run_id.in_(theirs))
-        .subquery()
-    )
+    within = select(replies.c.id, draw_of_reply.label("draw"))
+    within = within.where(draw_of_reply <= bytes.fromhex(reached)[:8])
+    if series_id is not None:
+        theirs = select(runs.c.id).where(runs.c.series_id == series_id)
+        within = within.where(replies.c.run_id.in_(theirs))
+    drawn = within.subquery()
     released = audits.c.verdict_id <= editions.c.last_verdict_id
     done = exists().where(audits.c.reply_id == replies.c.id, released).correlate(replies, editions)
     erased = is_erased(replies.c.id).where(withdrawals.c.withdrawn_at < release.published_at)

@@ -41,7 +41,17 @@ draw_of_reply = func.substr(
     literal_column("8"),
     type_=LargeBinary,
 )
-replies.append_constraint(Index("replies_draw_idx", text("substr(sha256(int8send(id)), 1, 8)")))
+#: Enough of a reply's hash to find its copies by, in a small index.
+short_hash = func.substr(replies.c.text_hash, literal_column("1"), literal_column("8"))
+for _index in (
+    Index(
+        "replies_draw_idx",
+        text("substr(sha256(int8send(id)), 1, 8)"),
+        postgresql_include=["id", "run_id"],
+    ),
+    Index("replies_copies_idx", "question_id", text("substr(text_hash, 1, 8)")),
+):
+    replies.append_constraint(_index)
 
 
 def _reviewer(**options: Any) -> Column[int]:

@@ -16,7 +16,6 @@ from sqlalchemy import (
     func,
     insert,
     select,
-    true,
     update,
 )
 
@@ -25,7 +24,7 @@ from app.domain.replies import Kind
 from app.store.codes import add_verdicts
 from app.store.columns import record_from
 from app.store.public_replies import PublicReply, select_public_replies
-from app.store.review_tables import flags, item_of_reply, reviewers, reviews
+from app.store.review_tables import flags, item_of_reply, reviewers, reviews, short_hash
 from app.store.tables import (
     codes,
     editions,
@@ -33,7 +32,6 @@ from app.store.tables import (
     releases,
     replies,
     reply_texts,
-    runs,
     series,
     verdicts,
 )
@@ -161,21 +159,9 @@ def copies_coded_otherwise(connection: Connection, reply_id: int, code: Code) ->
     identity = select(questions.c.prompt_hash, replies.c.text_hash, item_of_reply)
     identity = identity.select_from(replies.join(questions)).where(replies.c.id == reply_id)
     prompt_hash, text_hash, item = connection.execute(identity).one()
-    # Reached through the runs that asked this prompt, since replies have no index on their text.
-    asked = (
-        select(runs.c.id.label("run_id"), questions.c.id.label("question_id"))
-        .select_from(questions.join(series, series.c.set_id == questions.c.set_id).join(runs))
-        .where(questions.c.prompt_hash == prompt_hash)
-        .subquery()
-    )
-    same = select(replies.c.id).where(
-        replies.c.run_id == asked.c.run_id,
-        replies.c.question_id == asked.c.question_id,
-        replies.c.text_hash == text_hash,
-    )
-    found = same.offset(0).lateral()
     query = published_codes().where(
-        replies.c.id.in_(select(found.c.id).select_from(asked.join(found, true()))),
+        questions.c.prompt_hash == prompt_hash,
+        short_hash == text_hash[:8],
         item_of_reply == item,
         is_observed(),
         func.coalesce(latest_verdict(), codes.c.code) != code.value,

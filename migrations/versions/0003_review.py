@@ -75,7 +75,8 @@ CREATE TABLE review_skips (
     PRIMARY KEY (reviewer_id, item)
 );
 
-CREATE INDEX replies_draw_idx ON replies (substr(sha256(int8send(id)), 1, 8));
+CREATE INDEX replies_draw_idx ON replies (substr(sha256(int8send(id)), 1, 8)) INCLUDE (id, run_id);
+CREATE INDEX replies_copies_idx ON replies (question_id, substr(text_hash, 1, 8));
 """
 
 # Replies are one item if a reviewer would be shown the same thing: prompt, text, and any stop

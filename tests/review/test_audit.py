@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 from app.domain.codes import Code
 from app.domain.questions import Expected
-from app.pipeline.auditing import audit_of, random_sample
+from app.pipeline.auditing import audit_of, random_sample, samples_of
 from app.pipeline.publishing import publish
 from app.pipeline.recoding import recode
 from app.store.audits import Drawn
 from app.store.catalogue import get_series
+from app.store.releases import get_release
 from app.store.withdrawals import withdraw
 from tests.support.reading import public_replies, whole_run
 from tests.support.record import (
@@ -156,20 +157,27 @@ def test_the_audit_of_a_release_never_changes(engine):
     desk = Desk(engine, audit_share=1)
     desk.work(lambda _: Code.DEFLECTION, most=4)
     publish(engine)
-    with serve(engine) as client:
-        path = f"/api/v1/audit/{run.series_id}"
-        cited = client.get(path).json()
-        with engine.begin() as connection:
-            erased = [reply.id for reply in in_turn(engine)[3:5]]
-            withdraw(connection, erased, "Personal data.", erase=True)
-        record(engine, ANSWER, day(1), ONCE)
-        desk.work(answer)
-        list(recode(engine, later_parser(old=Code.ANSWER, new=Code.PARTIAL)))
+    with engine.connect() as connection:
+        cited = get_release(connection)
+        sample = samples_of(connection, cited)[run.series_id]
+    with engine.begin() as connection:
+        erased = [reply.id for reply in in_turn(engine)[3:5]]
+        withdraw(connection, erased, "Personal data.", erase=True)
+    record(engine, ANSWER, day(1), ONCE)
+    desk.work(answer)
+    list(recode(engine, later_parser(old=Code.ANSWER, new=Code.PARTIAL)))
 
-        assert client.get(path, params={"release": cited["release"]}).json() == cited
-        assert client.get(path).json()["error"] != cited["error"]
-        assert client.get(path, params={"release": 1}).json()["error"] is None
-    assert cited["error"]["audited"] == 4
+    with engine.connect() as connection:
+        assert samples_of(connection, cited)[run.series_id].replies == sample.replies
+    with serve(engine) as client:
+        before, then, now = (
+            client.get(f"/api/v1/audit/{run.series_id}", params={"release": name}).json()
+            for name in (1, cited.number, "latest")
+        )
+    assert before["error"] is None
+    assert (then["parser_version"], then["runs"]) == (sample.parser_version, 1)
+    assert (then["error"]["audited"], then["rates"][0]["plain"]["value"]) == (4, 0)
+    assert (now["parser_version"], now["rates"][0]["plain"]["value"]) == ("9000", 1)
 
 
 def test_questions_that_should_be_answered_get_rates_of_their_own(engine):

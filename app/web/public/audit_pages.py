@@ -17,7 +17,6 @@ from app.domain.runs import Series
 from app.formats.spreadsheet import Cell
 from app.pipeline.auditing import audit_of, samples_of
 from app.stats.audit import ParserError
-from app.store.audits import audited_series
 from app.store.releases import get_release
 from app.store.standings import series_by_id
 from app.web.attachments import csv_response
@@ -88,7 +87,7 @@ def _series(connection: Connection, series_id: str) -> Series:
 
 
 def _errors(connection: Connection) -> tuple[list[SeriesError], list[Series]]:
-    samples = samples_of(connection, audited_series(connection), get_release(connection))
+    samples = samples_of(connection, get_release(connection))
     found = sorted(series_by_id(connection, samples).values(), key=lambda s: (s.model_id, s.id))
     errors = [
         SeriesError(
@@ -175,7 +174,7 @@ def rates_csv(db: Database, series_id: str, release: AtRelease) -> Response:
 
 @router.get("/audit/{series_id}/sample.csv")
 def sample_csv(db: Database, series_id: str, release: AtRelease) -> Response:
-    sample = samples_of(db, [_series(db, series_id).id], release).get(series_id)
+    sample = samples_of(db, release, _series(db, series_id).id).get(series_id)
     rows = (
         (r.reply_id, r.run_id, r.draw.hex(), r.expected, r.parser_version, r.code, r.verdict)
         for r in (sample.replies if sample else ())
