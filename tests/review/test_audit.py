@@ -177,7 +177,8 @@ def test_the_audit_of_a_release_never_changes(engine):
     assert before["error"] is None
     assert (then["parser_version"], then["runs"]) == (sample.parser_version, 1)
     assert (then["error"]["audited"], then["rates"][0]["plain"]["value"]) == (4, 0)
-    assert (now["parser_version"], now["rates"][0]["plain"]["value"]) == ("9000", 1)
+    # The two erased replies keep their old code.
+    assert (now["parser_version"], now["rates"][0]["plain"]["value"]) == ("9000", 22 / 24)
 
 
 def test_questions_that_should_be_answered_get_rates_of_their_own(engine):
