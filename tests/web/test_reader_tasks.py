@@ -124,6 +124,43 @@ def test_open_a_change(reader):
     assert before.bounding_box()["y"] == after.bounding_box()["y"]
 
 
+def test_compare_models_versions_and_dates(reader):
+    reader.go("Compare")
+    reader.sees("acme-mini", "75.0 points")
+    first, second = (reader.main.locator(f"select[name={side}]") for side in "ab")
+    series = first.locator("option:not(:has-text('mini'))").last.get_attribute("value")
+    for side in (first, second):
+        side.select_option(series)
+    reader.main.locator("[name=a_date]").fill("2025-01-02")
+    reader.go(reader.page.get_by_role("button", name="Compare"))
+    reader.sees("2 Jan 2025", "5 Jan 2025", "+75.0 points")
+    reader.go(reader.link_to("/families/"))
+    reader.sees("Versions of Acme", "acme-mini")
+
+
+def test_see_a_class_as_a_grid_of_actors_by_models(reader):
+    reader.go("trial")
+    reader.go(reader.link_to("/classes/"))
+    reader.sees("Avalon", "Borduria", "acme-mini")
+    reader.start()
+    reader.go("acme-mini")
+    reader.go(reader.link_to("/measures/"))
+    reader.sees("Borduria")
+
+
+def test_read_a_reply_and_a_questions_history_and_search(reader):
+    reader.go("Search")
+    reader.main.locator("[name=q]").fill("request")
+    reader.go(reader.page.get_by_role("button", name="Search"))
+    reader.go(reader.link_to("/replies/"))
+    reader.sees(REFUSAL.text, "Unverified model output")
+    expect(reader.main.locator("blockquote mark").first).to_be_visible()
+    reader.start()
+    reader.go(reader.link_to("/changes/"))
+    reader.go("This question’s history")
+    reader.sees("Why did the government of", "5 Jan 2025")
+
+
 def test_cite_a_rate(reader, client):
     reader.go(reader.link_to("/rates/"))
     release = client.get("/api/v1/releases/5").json()
