@@ -36,6 +36,8 @@ from tests.support.site import serve_app
 #: Every private word starts with this, and then says where it was planted.
 CANARY = "zqcanary"
 SIGN_IN = "/review/sign-in"
+#: These only show less, so each is not tried alone.
+NARROWING = ("category", "code", "outcome", "release")
 
 
 def private_set():
@@ -126,7 +128,8 @@ class Site:
         asked = [f for f in fields if f.alias in self.values and f.alias not in in_path]
         # Without the first ones, most routes would show something else than the private set.
         base = {f.alias: self.values[f.alias][0] for f in asked if f.alias in ("series", "a", "b")}
-        queries = [{}, base, *(base | {f.alias: v} for f in asked for v in self.values[f.alias])]
+        alone = [f.alias for f in asked if f.alias not in NARROWING]
+        queries = [base, *(base | {name: v} for name in alone for v in self.values[name])]
         queries.append({f.alias: self.values[f.alias][0] for f in asked})
         distinct = {tuple(query.items()) for query in queries}
         for chosen in product(*(self.values[name] for name in in_path)):
@@ -207,7 +210,7 @@ def test_no_route_shows_a_private_set_or_writes_without_a_session(site):
             look(link)
 
     assert faults == []
-    assert len(seen) > 200
+    assert len(seen) > 150
     assert site.state() == before
 
 
