@@ -87,7 +87,7 @@ def _check_sums(files: SnapshotFiles, report: Report) -> None:
 
 def _check_contents(files: SnapshotFiles, verifier: Verifier, described: dict[str, Any]) -> None:
     report = verifier.report
-    manifests = (line.removesuffix("\n") for line in files.lines(dictionary.MANIFESTS.name))
+    manifests = (line[:-1] for line in files.lines(dictionary.MANIFESTS.name))
     verifier.start(manifests, {file: files.chunks(file.name) for file in dictionary.DERIVED})
     last = report.hashes[-1] if report.hashes else "that of a release"
     own = _digest(files.chunks(dictionary.MANIFEST.name))

@@ -120,6 +120,7 @@ EDITS = {
     "drop first": lambda lines: lines[1:],
     "drop last": lambda lines: lines[:-1],
     "repeat last": lambda lines: [*lines, lines[-1]],
+    "drop the last line end": lambda lines: [*lines[:-1], lines[-1][:-1]],
     "empty": lambda lines: [],
 }
 
