@@ -95,7 +95,7 @@ def origins_of(connection: Connection, run_ids: Collection[int]) -> dict[int, st
 
 def _runs_with(
     selection: Selection, category: str | None, code: Code | None, first: int
-) -> Select[Any]:
+) -> Select[int, int]:
     """(run id, how many of its replies match), read from its rates and not from its replies."""
     counts = [rates.c.counts[place] for place, each in enumerate(Code, 1) if code in (None, each)]
     matching = sum(counts[1:], counts[0])
