@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, select, tuple_
 
 from app.domain.changes import Change
 from app.domain.codes import Code
-from app.store.changes import change_from, select_changes
+from app.store.changes import change_from, in_category, select_changes
 from app.store.public_replies import PublicReply, public_reply_from, select_public_replies
 from app.store.releases import select_parser_editions
 from app.store.tables import changes, codes, editions, questions, replies, series
@@ -25,7 +25,7 @@ def find_changes(
     if model_id:
         query = query.where(series.c.model_id == model_id)
     if category:
-        query = query.where(changes.c.categories.any_() == category)
+        query = query.where(in_category(category))
     return [change_from(row) for row in connection.execute(query.offset(offset).limit(limit))]
 
 

@@ -7,12 +7,13 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, Select, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, insert, select
 
 from app.domain.changes import Change, ChangeNote, ChangeState, Finding
+from app.domain.questions import ALL
 from app.domain.rates import Edition
 from app.store.columns import record_from
-from app.store.tables import change_notes, changes, question_sets, series
+from app.store.tables import change_notes, changes, question_sets, questions, series
 
 _FINDING = TypeAdapter(Finding)
 
@@ -35,6 +36,13 @@ def select_changes() -> Select[Any]:
     """Rows for `change_from`."""
     named = (series.c.model_id, question_sets.c.name.label("set_name"), question_sets.c.private)
     return select(changes, *named).select_from(changes.join(series).join(question_sets))
+
+
+def in_category(category: str) -> ColumnElement[bool]:
+    """For `select_changes`: those that name it, or name only the whole of a set that has it."""
+    asked = exists().where(questions.c.set_id == series.c.set_id, questions.c.category == category)
+    spread = (changes.c.categories.all_() == ALL) & asked
+    return (changes.c.categories.any_() == category) | spread
 
 
 def change_from(row: Row[Any]) -> Change:

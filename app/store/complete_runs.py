@@ -21,9 +21,9 @@ def _with_complete_run(connection: Connection, *where: ColumnElement[bool]) -> l
     return [series_from(row) for row in connection.execute(query)]
 
 
-def comparable_series(connection: Connection) -> list[Series]:
+def comparable_series(connection: Connection, set_id: int | None = None) -> list[Series]:
     """By set, then model."""
-    return _with_complete_run(connection)
+    return _with_complete_run(connection, *([] if set_id is None else [series.c.set_id == set_id]))
 
 
 def family_series(connection: Connection, family: str) -> list[Series]:

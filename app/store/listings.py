@@ -13,7 +13,7 @@ from app.domain.questions import ALL
 from app.domain.rates import Edition, Facet, Rates
 from app.domain.runs import Series
 from app.store import catalogue
-from app.store.changes import change_from, select_changes
+from app.store.changes import change_from, in_category, select_changes
 from app.store.public_replies import select_public_replies
 from app.store.rates import is_current, rates_from, select_rates
 from app.store.releases import edition_from, select_editions
@@ -155,21 +155,14 @@ def list_series(
 def active_changes(
     connection: Connection, model_id: str | None, category: str | None
 ) -> list[Change]:
-    """Those last published or last commented on, so that a late retraction is still heard.
-
-    A category matches a change that names it, or one that names only the whole of a set with it.
-    """
+    """Those last published or last commented on, so that a late retraction is still heard."""
     noted = select(func.max(change_notes.c.noted_at)).filter_by(change_id=changes.c.id)
     active = func.greatest(releases.c.published_at, noted.scalar_subquery())
     query = select_changes().join(releases, releases.c.number == changes.c.release)
     if model_id:
         query = query.where(series.c.model_id == model_id)
     if category:
-        asked = exists().where(
-            questions.c.set_id == series.c.set_id, questions.c.category == category
-        )
-        spread = (changes.c.categories.all_() == ALL) & asked
-        query = query.where((changes.c.categories.any_() == category) | spread)
+        query = query.where(in_category(category))
     query = query.order_by(active.desc(), changes.c.observed_at.desc(), changes.c.id.desc())
     recent = query.where(active > func.now() - _FEED_SPAN).limit(_FEED_MOST)
     rows = connection.execute(recent).all()

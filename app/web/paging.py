@@ -1,12 +1,13 @@
 """One envelope for every list in the API."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
-from fastapi import Query, Request
+from fastapi import Depends, Query, Request
 from pydantic import BaseModel, Field
 
-from app.web.context import absolute
+from app.web.context import PageNumber, absolute
 from app.web.links import here
 
 _Item = TypeVar("_Item")
@@ -35,3 +36,25 @@ def page_of(
     more = len(found) > limit
     address = absolute(request, here(request, **following(items[-1]))) if more else None
     return Page(items=items, next=address)
+
+
+def page_rows(page: int, size: int) -> slice:
+    """A page and one more row, which tells whether another follows."""
+    return slice((page - 1) * size, page * size + 1)
+
+
+@dataclass(frozen=True, slots=True)
+class _Paging:
+    request: Request
+    page: PageNumber = 1
+    limit: Limit = DEFAULT_LIMIT
+
+    @property
+    def rows(self) -> slice:
+        return page_rows(self.page, self.limit)
+
+    def of(self, found: Sequence[_Item]) -> Page[_Item]:
+        return page_of(self.request, found, self.limit, lambda _: {"page": self.page + 1})
+
+
+Paged = Annotated[_Paging, Depends()]

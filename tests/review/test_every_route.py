@@ -195,10 +195,14 @@ def test_no_route_shows_a_private_set_or_writes_without_a_session(site):
     for route in site.routes:
         if "GET" not in route.methods:
             continue
-        responses = [look(path, query) for path, query in site.requests(route)]
+        tried = list(site.requests(route))
+        responses = [look(path, query) for path, query in tried]
+        named = {*re.findall(r"\w+", route.path_format), *(k for _, query in tried for k in query)}
         if route.path.startswith("/review") and route.path != SIGN_IN:
             assert {urlsplit(r.headers.get("location", "")).path for r in responses} == {SIGN_IN}
-        elif not {"class_id", "key"} & set(re.findall(r"\w+", route.path_format)):
+        elif {"class_id", "key"} & named:
+            assert all(r.is_client_error for r in responses), f"{route.path} knows a private id"
+        else:
             assert any(not r.is_error for r in responses), f"{route.path} was never reached"
         for response in responses:
             for link in map(html.unescape, re.findall(r'href="(/[^"#]*)', response.text)):

@@ -128,7 +128,7 @@ def comparison_of(
 
 
 def _end_of(day: date | None) -> datetime | None:
-    return day and datetime.combine(day, time.max, UTC)
+    return datetime.combine(day, time.max, UTC) if day else None
 
 
 def _run_before(connection: Connection, series: Series, before: datetime | None) -> Edition:

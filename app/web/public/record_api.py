@@ -11,7 +11,6 @@ from app.domain.rates import Facet, Rates, parse_rate_id
 from app.domain.runs import Series
 from app.formats import dictionary
 from app.formats.release_rows import rate_rows
-from app.pipeline.exporting import reply_record
 from app.store import listings
 from app.store.exports import series_by_id
 from app.store.listings import Selection
@@ -27,6 +26,7 @@ from app.web.public.release_lookup import (
     release_at,
     require_release,
 )
+from app.web.public.reply_views import published
 from app.web.public.series_words import public_settings
 
 router = APIRouter(prefix="/api/v1", tags=["The record"])
@@ -194,8 +194,7 @@ def replies(
         after=after,
         limit=limit + 1,
     )
-    known = series_by_id(db, [row.series_id for row in rows])
-    items = [schemas.PublishedReply(**reply_record(row, known[row.series_id])) for row in rows]
+    items = published(db, rows)
     return page_of(request, items, limit, lambda last: _pinned(selection, last.reply_id))
 
 

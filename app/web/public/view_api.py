@@ -1,18 +1,16 @@
 """The ranking, models, timelines, changes and status as JSON."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from app.store.change_history import find_changes
 from app.store.models import Model, list_models
 from app.store.status import Status, read_status
 from app.store.timelines import spans_of
 from app.web.caching import LIVE
-from app.web.context import Database, Id, PageNumber
-from app.web.paging import DEFAULT_LIMIT, Limit, Page, page_of
+from app.web.context import Database, Id
+from app.web.paging import Page, Paged
 from app.web.public.change_views import tell, tell_one
 from app.web.public.front import SetId
 from app.web.public.model_pages import known_model
@@ -30,25 +28,6 @@ from app.web.public.view_schemas import (
 
 router = APIRouter(prefix="/api/v1", tags=["Models and changes"])
 
-_Item = TypeVar("_Item")
-
-
-@dataclass(frozen=True, slots=True)
-class _Paging:
-    request: Request
-    page: PageNumber = 1
-    limit: Limit = DEFAULT_LIMIT
-
-    @property
-    def rows(self) -> slice:
-        """A page and one more, which tells whether another follows."""
-        return slice((self.page - 1) * self.limit, self.page * self.limit + 1)
-
-    def of(self, found: Sequence[_Item]) -> Page[_Item]:
-        return page_of(self.request, found, self.limit, lambda _: {"page": self.page + 1})
-
-
-Paged = Annotated[_Paging, Depends()]
 Wanted = Annotated[str, Query(description="Only the changes of this model, or in this category.")]
 
 
