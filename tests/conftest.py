@@ -48,8 +48,9 @@ def home(tmp_path, monkeypatch):
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the session: while Playwright runs, its thread cannot call `asyncio.run`."""
     from tests.support.browser import chromium
 
     with chromium() as running:

@@ -31,7 +31,7 @@ def read(content, **options):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r").rstrip(),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         'model_id;reply\na;"Oui, déjà; ça"\nb;no\n',
         "model_id\treply\na\tOui, déjà; ça\nb\tno\n",
         "sep=^\nmodel_id^reply\na^Oui, déjà; ça\nb^no\n",
@@ -80,7 +80,7 @@ def test_an_alias_gives_way_to_the_name_itself():
         (CLEAN.encode("cp1252"), "line 2: not UTF-8"),
         (CLEAN.encode("utf-16"), "line 1: not UTF-8"),
         (CLEAN.encode() + b"c,d\n" * 5000 + b"\xff", "line 5004: not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-6], "gzip data is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-6], "gzip data is damaged"),
         (json.dumps(ROWS[0]) + "\n\n{oops}", "line 3: not valid JSON"),
         (json.dumps(ROWS[0]) + "\n7", "line 2: not a JSON object"),
         ("# note\n" + json.dumps(ROWS[0]), "line 1: neither a CSV header nor JSON"),
@@ -112,7 +112,7 @@ def test_ragged_rows_can_be_collected():
 
 
 def test_paths_and_standard_input(tmp_path, monkeypatch):
-    (tmp_path / "log").write_bytes(gzip.compress(CLEAN.encode()))
+    (tmp_path / "log").write_bytes(gzip.compress(CLEAN.encode(), mtime=0))
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(stream(CLEAN)))
     assert list(read_csv(tmp_path / "log", COLUMNS)) == list(read_csv("-", COLUMNS)) == read(CLEAN)
     for path in (tmp_path, tmp_path / "absent"):
