@@ -40,7 +40,8 @@ def test_health_follows_the_database(engine, postgres):
         assert client.get("/healthz").json() == {"status": "ok", "release": None}
         postgres.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
         postgres.run(
-            f"SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = '{name}'"
+            "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity "
+            f"WHERE datname = '{name}'"
         )
         assert client.get("/healthz").status_code == 503
         assert gauges(client) == {("database_up", None): 0}

@@ -122,8 +122,8 @@ def class_page(
         class_id=class_id,
         mirrors=mirrors,
         labels={
-            q.id: (q.actor or q.id) + (f" ({q.language})" if several_languages else "")
-            for q in mirrors
+            q.id: (q.actor or f"Mirror {n}") + (f" ({q.language})" if several_languages else "")
+            for n, q in enumerate(mirrors, 1)
         },
         grid=grid[:_MODELS_A_PAGE],
         page=page,
