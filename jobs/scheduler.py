@@ -8,9 +8,10 @@ from uuid import uuid4
 from apscheduler.schedulers.background import BackgroundScheduler
 from sqlalchemy import Engine
 
+from app.domain.cron import cron_triggers
 from app.pipeline.scheduling import Probes, fire
 from app.pipeline.webhook import deliver_due
-from app.settings import Settings, cron_triggers
+from app.settings import Settings
 from app.store import heartbeats, releases, schedules
 from app.store.status import Role
 from jobs.outages import Outages

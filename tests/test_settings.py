@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from app.domain.cron import cron_triggers
 from app.domain.errors import InputError
-from app.settings import cron_triggers, load_settings, parse_config
+from app.settings import load_settings, parse_config
 
 MODEL = """
 [[models]]

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 from apscheduler.triggers.combining import OrTrigger
 
+from app.domain.cron import cron_triggers
 from app.providers import cost_of, usual_input_tokens, worst_case_cost
 from app.questions import load_set
-from app.settings import ModelConfig, cron_triggers, load_settings
+from app.settings import ModelConfig, load_settings
 
 command = typer.Typer(add_completion=False)
 

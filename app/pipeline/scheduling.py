@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, Engine
 
 from app.domain.annotations import Annotation, Topic
+from app.domain.cron import cron_triggers
 from app.domain.runs import Run
 from app.pipeline.advancing import abandon, supply
 from app.pipeline.runs import Probe, open_run
-from app.settings import cron_triggers
 from app.store import annotations, probing, releases, schedules
 from app.store.status import GRACE
 
