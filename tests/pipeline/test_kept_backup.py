@@ -1,0 +1,58 @@
+"""`format-1` is a backup as users hold them, of simulated runs. It is never made again."""
+
+import json
+from hashlib import sha256
+from pathlib import Path
+from zipfile import ZipFile
+
+from app.pipeline.backups import restore
+from app.pipeline.verifying_record import verify_record
+from app.questions import load_set
+from app.settings import load_settings
+from tests.data.test_formats_last import SAMPLE_PARSER
+from tests.support.cli import observatory
+from tests.support.imports import table_sizes
+from tests.support.reading import whole_run
+from tests.support.record import ANSWER, day, probe, question_set, record
+from tests.support.releases import NAME, export_of, file_of
+from tests.support.review import sign_in
+from tests.support.site import serve
+
+KEPT = Path(__file__).with_name("format-1")
+
+
+def test_it_opens_whole_verifies_and_gives_the_same_files(engine, home):
+    restore(engine, home, KEPT / "backup.zip", overwrite=False)
+
+    with ZipFile(KEPT / "backup.zip") as kept:
+        tables = json.loads(kept.read("backup.json"))["tables"]
+        saved = {name: kept.read(f"tables/{name}").count(b"\n") for name in tables}
+    sizes = table_sizes(engine)
+    assert {name: sizes[name] for name in saved} == saved
+    assert verify_record(engine, export_of(engine).release, SAMPLE_PARSER).differences == []
+    for line in (KEPT / "SHA256SUMS").read_text().splitlines():
+        digest, path = line.split()
+        release, name = path.split("/")
+        assert sha256(file_of(engine, name, int(release))).hexdigest() == digest, path
+
+
+def test_its_configuration_reviewers_and_series_carry_on(engine, home):
+    contents, _ = restore(engine, home, KEPT / "backup.zip", overwrite=False)
+
+    model = load_settings().model("acme")
+    assert len(load_set(model.questions[0], home).questions) == 2
+    with serve(engine) as client:
+        assert sign_in(client).status_code == 303
+    run = record(engine, ANSWER, day(9), probe(questions=question_set(classes=8), name=NAME))
+    assert whole_run(engine, run)[0].release > contents.latest_release
+    assert table_sizes(engine)["series"] == 5
+
+
+def test_the_commands_move_it_from_the_embedded_database_to_another(database_url, tmp_path):
+    observatory("restore", KEPT / "backup.zip")
+    observatory("backup", tmp_path / "moved.zip")
+    observatory("restore", tmp_path / "moved.zip", DATABASE_URL=database_url)
+
+    again = observatory("restore", tmp_path / "moved.zip", status=2, DATABASE_URL=database_url)
+    assert "--force" in again.stderr
+    observatory("verify", DATABASE_URL=database_url)
