@@ -155,7 +155,7 @@ def _with_reply(row: Row, record: Mapping[str, Any], notes: Notes) -> Row:
 
 
 def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
-    """A row that the gate saved knows what kind of response it was, and how it was asked."""
+    """A row from the gate or an export knows what kind of response it was, and how it was asked."""
     name = label(record, "kind").lower()
     if name not in tuple(Kind):
         raise ValueError(f"kind must be one of {', '.join(Kind)}, not {quote(name)}")
@@ -173,7 +173,7 @@ def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
     settings: dict[str, float | str] = {}
     if (temperature := number(record, "temperature")) is not None:
         settings["temperature"] = temperature
-    if record.get("settings"):
+    if configuration := record.get("settings") or record.get("series_id"):
         # A hash keeps configurations apart, and publishes no system prompt or address.
-        settings["configuration"] = text_hash(json.dumps(record["settings"], sort_keys=True))[:12]
+        settings["configuration"] = text_hash(json.dumps(configuration, sort_keys=True))[:12]
     return replace(row, reading=reading, settings=settings)

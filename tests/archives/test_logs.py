@@ -210,6 +210,9 @@ def test_the_gates_replies_keep_their_kind_and_temperature(load):
     assert "system_prompt" not in result.runs[0].series.settings
     assert "withheld" in notes
 
+    result, _ = load([saved(REFUSAL, 1.0, series_id=name) for name in ("one", "other")])
+    assert len({one.series.id for one in result.runs}) == 2
+
 
 def test_text_is_private_unless_asked_for_and_then_stays_so(engine, load):
     odd = f"{ANSWER.text}\0\ud800<b>"
