@@ -93,6 +93,12 @@ class Status:
     def alive(self, role: Role) -> int:
         return sum(beat.alive and beat.role is role for beat in self.heartbeats)
 
+    @property
+    def asking(self) -> list[OpenRun]:
+        """The open runs whose model can be asked."""
+        stuck = {notice.model_id for notice in self.notices if notice.problem}
+        return [run for run in self.open_runs if run.model_id not in stuck]
+
 
 def read_status(connection: Connection) -> Status:
     """Five small queries, whatever the size of the history."""

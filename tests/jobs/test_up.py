@@ -56,7 +56,8 @@ def test_a_new_home_without_the_local_extra_has_the_bundled_record_and_advice(
     up = spawn("up", "--port", 0, DATABASE_URL=database_url, PYTHONPATH=str(tmp_path))
     site = up.address()
     until(lambda: count(engine, "notices") and not bundle_marker(home).exists())
-    assert "pip install" in until(lambda: httpx.get(site, timeout=60).text)
+    page = until(lambda: httpx.get(site, timeout=60).text)
+    assert "pip install" in page and "under way" not in page
     with engine.connect() as connection:
         [waiting] = read_status(connection).open_runs
     up.stop()
