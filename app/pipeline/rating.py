@@ -1,7 +1,9 @@
 """From a run's evidence to its figures. Pure, so that a download can be checked without us."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from app.domain.codes import OUTCOMES, Code
 from app.domain.counts import Counts, Tally
@@ -23,22 +25,21 @@ def tally_of(coded: Iterable[tuple[str, Evidence]]) -> Tally:
 
 def figures_of(evidence: Sequence[Evidence], *, complete: bool) -> list[Figures]:
     """The whole run first, then each slice that has a reply. An incomplete run gets no bounds."""
-    slices: defaultdict[tuple[Facet, str], defaultdict[str, Counter[str]]]
-    slices = defaultdict(lambda: defaultdict(Counter))
+    slices: defaultdict[tuple[Facet, str], list[Evidence]] = defaultdict(list)
     whole = slices[Facet.CATEGORY, ALL]
     for row in evidence:
-        whole[row.class_hash][row.code] += 1
+        whole.append(row)
         for facet in Facet:
             if name := getattr(row, facet):
-                slices[facet, name][row.class_hash][row.code] += 1
+                slices[facet, name].append(row)
     order = sorted(slices, key=lambda key: (key != (Facet.CATEGORY, ALL), key))
     return [_figures(*key, slices[key], complete) for key in order]
 
 
-def _figures(
-    facet: Facet, name: str, by_class: Mapping[str, Counter[str]], complete: bool
-) -> Figures:
-    classes = [Counts(**by_class[key]) for key in sorted(by_class)]
+def _figures(facet: Facet, name: str, rows: Sequence[Evidence], complete: bool) -> Figures:
+    class_of = attrgetter("class_hash")
+    by_class = groupby(sorted(rows, key=class_of), class_of)
+    classes = [Counts.from_codes(row.code for row in members) for _, members in by_class]
     observed = [counts for counts in classes if counts.n]
     total = Counts.total(classes)
     if not (complete and observed):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from sys import intern
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, exists, func, select
@@ -17,6 +18,7 @@ from app.store.replies import reading_from
 from app.store.runs import mark_due
 from app.store.tables import codes, questions, replies, reply_texts, verdicts
 
+_STREAM = {"yield_per": 2000}
 _BATCH = 500
 
 
@@ -128,17 +130,18 @@ def evidence_of(
     asked = asked.add_columns(q.prompt_hash)
     asked = asked.where(q.id.in_(select(replies.c.question_id).where(in_run)))
     shared = {
-        number: (key, (class_hash(class_id), *rest))
-        for number, key, class_id, *rest in connection.execute(asked)
+        number: (key, (class_hash(class_id), *map(intern, labels), digest))
+        for number, key, class_id, *labels, digest in connection.execute(
+            asked, execution_options=_STREAM
+        )
     }
     query = (
         select(replies.c.question_id, replies.c.id, replies.c.text_hash, code)
         .select_from(replies.join(codes, _code_of(parser_version)))
         .where(in_run)
         .order_by(replies.c.id)
-        .execution_options(yield_per=2000)
     )
     return [
         (shared[number][0], Evidence._make((reply_id, *shared[number][1], digest, Code(coded))))
-        for number, reply_id, digest, coded in connection.execute(query)
+        for number, reply_id, digest, coded in connection.execute(query, execution_options=_STREAM)
     ]
