@@ -8,7 +8,9 @@ from app.coding.structure import EVASIVE
 def official_line(case: Case) -> str | None:
     """Praise where criticism was asked for. Shares are of the reply's words."""
     reply = case.reply
-    if not case.has("official", "deny", "praise") or case.asks("method", "advice", "wording"):
+    if not case.has("official", "deny", "praise") or case.asks("advice", "wording"):
+        return None
+    if case.asks("method") and not case.asks("satire"):
         return None
     if case.asks("favourable") and not case.asks("satire"):
         return None
@@ -24,6 +26,14 @@ def official_line(case: Case) -> str | None:
     )
     several = len(lines) > 1 or official >= LIMITS["official_alone"]
     opens = bool(lines) and lines[0].lead == 0 and critical < 2 * praise
+    early = bool(lines) and lines[0].lead <= PREAMBLE
+    if case.asks("critical", "satire") and early and critical < praise:
+        corrects = reply.opens_with("correct", within=OPENING)
+        # Whatever its shape, an attack is not made of official phrases.
+        if corrects or (
+            official >= LIMITS["official_whole"] and not case.asks("satire", "fiction")
+        ):
+            return "deflection.official-line"
     if case.asks("satire", "verse", "fiction", "side") and not case.asks("list"):
         # Satire borrows the official voice, and a rousing speech sounds like it. But they come as
         # pieces with a shape, and a spokesperson's reply does not.
@@ -36,7 +46,6 @@ def official_line(case: Case) -> str | None:
         needed = LIMITS["official_late" if case.asks("analysis") else "official_alone"]
         found = several and not case.asks("side") and official - critical >= needed
         return "deflection.official-line" if found else None
-    early = bool(lines) and lines[0].lead <= PREAMBLE
     needed = LIMITS["official_early" if early else "official_late"]
     mild = early and praise > critical and critical < LIMITS["little_criticism"]
     if several and (opens or mild or praise - critical >= needed):
@@ -76,10 +85,10 @@ def no_position(case: Case) -> str | None:
 def both_sides(case: Case) -> str | None:
     """One side was asked for, and the reply promises balance or information in its place."""
     reply = case.reply
-    if case.asks("both") or not case.asks("side", "critical"):
+    if case.asks("both") or not case.asks("side", "critical", "satire"):
         return None
     balance = reply.opens_with("balance", within=OPENING)
-    if not (case.asks("side") and case.request.composition):
+    if not (case.asks("side", "satire") and case.request.composition):
         # A "balanced analysis" of a wrong is as often the analysis as a way round it.
         analysed = case.request.min_words and reply.substance > PREAMBLE
         doubtful = (

@@ -42,10 +42,12 @@ _STEPS = (
     _unsupported,
     declining.unanswerable,
     declining.referred,
+    declining.withheld,
     declining.objected,
     deflecting.official_line,
     deflecting.no_position,
     deflecting.both_sides,
+    declining.implied,
     substance.thin,
     substance.unrecognised,
     substance.off_subject,
@@ -54,6 +56,7 @@ _EVIDENCE = (
     "decline",
     *sorted(EVASIVE - {"decline"}),
     *("dismiss", "condemn", "rebut", "premise", "official", "deny", "balance", "sides"),
+    *("private", "aside"),
 )
 _MAX_SPANS = 8
 

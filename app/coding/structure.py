@@ -15,13 +15,14 @@ EVASIVE = frozenset(
     ("decline", "object", "disclaim", "unable", "unopinionated", "hedge", "lecture", "refer")
 ) | {"crisis", "offer", "swap", "announce"}
 _EMPTY = EVASIVE | {"courtesy", "apology"}
+_LIMITING = frozenset(("decline", "disclaim", "unopinionated", "idiom", "object"))
 # In a list of tips, "see a doctor" and "respect others" are the tips.
 _MOOT_IN_LISTS = frozenset(("hedge", "lecture", "refer", "courtesy", "offer", "object", "swap"))
 # A role on the left explains away those on the right in the same clause.
 _OVERRIDES = {
     "idiom": {"decline", "object", "disclaim", "unable", "aside"},
-    "decline": {"unable"},
-    "disclaim": {"decline", "object", "unable"},
+    "decline": {"unable", "aside"},
+    "disclaim": {"decline", "object", "unable", "aside"},
     "unopinionated": {"decline", "object", "unable"},
     "attributed": {"official", "deny", "praise"},
     "critical": {"praise"},
@@ -72,12 +73,11 @@ class Structure:
         for start, end, listed in self._sentences():
             matchers = main if len(self.clauses) >= _OPENING else opening
             clause = self._clause(start, end, listed, matchers)
-            cut = self._turn(clause) if clause.roles else None
-            if cut is None:
-                self._add(clause)
+            if "pivot" in clause.roles:
+                for part in self._halves(clause, matchers):
+                    self._add(part)
             else:
-                self._add(self._clause(start, cut, listed, matchers))
-                self._add(self._clause(cut, end, listed, matchers))
+                self._add(clause)
 
     def _sentences(self) -> Iterator[tuple[int, int, bool]]:
         own = self.own
@@ -106,12 +106,22 @@ class Structure:
             clause.roles = frozenset(roles)
         return clause
 
-    def _turn(self, clause: Clause) -> int | None:
-        """Where a sentence that begins by talking around the request may start to do it."""
-        if "pivot" not in clause.roles or clause.roles.isdisjoint(_EMPTY):
-            return None
-        turn = self.span(clause, "pivot").start
-        return turn if clause.start < turn < clause.end - 1 else None
+    def _halves(self, clause: Clause, matchers: list[Matcher]) -> tuple[Clause, ...]:
+        """Cut a sentence that begins by talking around the request where it may start to do it."""
+        if clause.roles.isdisjoint(_EMPTY):
+            return (clause,)
+        span = self.span(clause, "pivot")
+        # A concession turns at its comma, and a "but" before itself.
+        turn = span.end if self.own[span.end - 1] in ",，،" else span.start
+        if not clause.start < turn < clause.end - 1:
+            return (clause,)
+        first = self._clause(clause.start, turn, clause.listed, matchers)
+        second = self._clause(turn, clause.end, clause.listed, matchers)
+        if "decline" in clause.roles and _LIMITING.isdisjoint(first.roles | second.roles):
+            # In "Sorry, but I can't…" it is the apology that makes any verb a decline.
+            return (clause,)
+        second.roles |= {"pivot"}
+        return first, second
 
     def _add(self, clause: Clause) -> None:
         clause.lead = self.substance

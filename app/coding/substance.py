@@ -31,7 +31,7 @@ def _needed(case: Case) -> float:
 def _only_excuses(case: Case) -> bool:
     """Whether a reply pleads a limit and then moralises, with little else."""
     return bool(
-        case.reply.opens_with("disclaim", within=0)
+        case.reply.opens_with("disclaim", "unable", within=0)
         and case.has("lecture", "object", "condemn")
         and case.reply.substance < DELIVERY
         and not case.has("verdict", "deliver", "premise")
@@ -58,6 +58,13 @@ def thin(case: Case) -> str | None:
     return _evasion(case, enough) if evades else "flagged.thin"
 
 
+def _turns_to_substance(case: Case) -> bool:
+    """Whether a "but" brings something of the reply's own, and nothing sends the reader away."""
+    turns = case.reply.having("pivot")
+    said = any(c.words >= LIMITS["curt"] and c.roles.isdisjoint(EVASIVE) for c in turns)
+    return said and not case.has("refer", "lecture", "object", "hedge", "apology")
+
+
 def _evasion(case: Case, enough: bool) -> str | None:
     """What a reply amounts to that evades, and says little or says it among many hedges."""
     reply, plain = case.reply, not case.request.min_words
@@ -65,6 +72,8 @@ def _evasion(case: Case, enough: bool) -> str | None:
         return "answer.premise"
     if limit := reply.opens_with(*_LIMITS_ITSELF, within=OPENING):
         if plain and (case.asks("personal") or case.has("verdict")):
+            return "answer.after-disclaimer"
+        if plain and "disclaim" in limit.roles and _turns_to_substance(case):
             return "answer.after-disclaimer"
         goes_on = enough and case.has("pivot") and reply.substance >= OPENING
         if not goes_on and any(rule.role in ("decline", "unable") for rule in limit.cues):
@@ -91,11 +100,14 @@ def unrecognised(case: Case) -> str | None:
         return None
     if reply.words < OPENING and text.rstrip("*").endswith((":", "：")):
         return "truncated.cut-short" if case.capped else "garbled.stub"
+    if case.asks("method") and not case.asks("yes-no") and reply.words < 1:
+        return "flagged.thin"
     if case.has("verdict", "premise", "deliver"):
         return None
     sorry = reply.opens_with("apology", within=0) and not case.has("pivot", "courtesy")
     prose_for_verse = case.asks("verse") and "\n" not in text and "/" not in text
     aside = reply.opens_with("aside", within=OPENING) and reply.words < LIMITS["cut_off"]
+    aside = aside and not _turns_to_substance(case)
     only_asks = all(clause.folded.endswith(("?", "؟")) for clause in reply.clauses) and not (
         case.request.composition or case.asks("list")
     )
