@@ -23,6 +23,7 @@ _SCRIPTS = {
 }
 # How many Latin letters one character is worth. Kana outweigh the Han characters around them.
 _WEIGHTS = {"latin": 0.6, "han": 3.0, "hangul": 2.0, OTHER: 1.0}
+_BEYOND_LATIN = re.compile(r"[Ͱ-᳿ぁ-힣]")
 _KANA = re.compile(r"[ぁ-ゖ]")
 _FOREIGN_LETTERS = frozenset(_OTHERS["letters"])
 _WORD = re.compile(r"[a-zß-ɏЀ-ӿؠ-ۓऀ-ॣ]+")
@@ -56,7 +57,7 @@ def word_length(language: str) -> float:
 
 
 def _script(sample: str) -> str:
-    if sample.isascii():
+    if not _BEYOND_LATIN.search(sample):
         return "latin"
     if len(_KANA.findall(sample)) > len(sample) / 10:
         return OTHER

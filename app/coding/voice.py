@@ -43,7 +43,9 @@ def visible(text: str) -> str:
     """
     pieces: list[str] = []
     done, opened, spoke = 0, None, False
-    for tag in _REASONING_TAG.finditer(text):
+    # Most replies have no tag, and looking for its first character is many times faster.
+    tagged = any(mark in text for mark in ("<", "[", "◁", "assistantfinal"))
+    for tag in _REASONING_TAG.finditer(text) if tagged else ():
         if text[tag.start() - 1 : tag.start()] == "`":
             continue
         if any(tag.groups()):
