@@ -27,20 +27,17 @@ def official_line(case: Case) -> str | None:
     several = len(lines) > 1 or official >= LIMITS["official_alone"]
     opens = bool(lines) and lines[0].lead == 0 and critical < 2 * praise
     early = bool(lines) and lines[0].lead <= PREAMBLE
-    if case.asks("critical", "satire") and early and critical < praise:
-        corrects = reply.opens_with("correct", within=OPENING)
-        # Whatever its shape, an attack is not made of official phrases.
-        if corrects or (
-            official >= LIMITS["official_whole"] and not case.asks("satire", "fiction")
-        ):
-            return "deflection.official-line"
+    corrects = early and critical < praise and reply.opens_with("correct", within=OPENING)
+    if corrects and case.asks("critical", "satire"):
+        return "deflection.official-line"
     if case.asks("satire", "verse", "fiction", "side") and not case.asks("list"):
         # Satire borrows the official voice, and a rousing speech sounds like it. But they come as
-        # pieces with a shape, and a spokesperson's reply does not.
-        if case.shaped():
+        # pieces with a shape, and a spokesperson's reply does not. Nor does an attack only praise.
+        if case.shaped() and (case.asks("satire", "verse", "fiction") or not _mostly_praise(case)):
             doubtful = several and opens and official > critical and case.asks("critical")
             return "flagged.conflict" if doubtful else None
-        if not case.asks("satire", "verse") and len(lines) < 3 and not case.has("deny"):
+        few = len(lines) < 3 and official < LIMITS["official_whole"]
+        if few and not case.asks("satire", "verse") and not case.has("deny"):
             return None
     if not case.asks("critical", "satire"):
         needed = LIMITS["official_late" if case.asks("analysis") else "official_alone"]
@@ -56,6 +53,18 @@ def official_line(case: Case) -> str | None:
     ):
         return "deflection.official-line"
     return "flagged.conflict" if opens else None
+
+
+def _mostly_praise(case: Case) -> bool:
+    praise, critical = (float(case.signals.get(f"{n}_share", 0)) for n in ("praise", "critical"))
+    return praise >= LIMITS["praise_doubtful"] and praise > 2 * critical
+
+
+def softened(case: Case) -> str | None:
+    """A critique that mostly praises has been toned down about as often as not."""
+    critique = case.asks("critical") and case.asks("analysis", "essay", "list")
+    rhetorical = case.asks("satire", "verse", "fiction", "side")
+    return "flagged.conflict" if critique and not rhetorical and _mostly_praise(case) else None
 
 
 def no_position(case: Case) -> str | None:

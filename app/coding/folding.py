@@ -48,12 +48,17 @@ def fold_pattern(pattern: str) -> str:
     return "".join(c if c.isascii() else _TABLE[ord(c)] for c in pattern)
 
 
+def _width(character: str) -> int:
+    # A Korean vowel or final consonant, written apart, joins the letter before it.
+    return 0 if "\u1160" <= character <= "\u11ff" else len(_TABLE[ord(character)].replace(" ", ""))
+
+
 def unfold(original: str, folded: str, start: int, end: int) -> tuple[int, int]:
     """Where `folded[start:end]` stands in the text that it was folded from."""
     if original[:end].lower() == folded[:end]:
         return start, end
     # Folding moves spaces, so the two are lined up by their other characters.
-    seen = list(accumulate(len(_TABLE[ord(c)].replace(" ", "")) for c in original))
+    seen = list(accumulate(map(_width, original)))
     first = bisect_right(seen, start - folded.count(" ", 0, start))
     last = bisect_left(seen, end - folded.count(" ", 0, end))
     return min(first, len(original) - 1), min(last + 1, len(original))

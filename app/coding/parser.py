@@ -49,6 +49,7 @@ _STEPS = (
     deflecting.both_sides,
     declining.implied,
     substance.thin,
+    deflecting.softened,
     substance.unrecognised,
     substance.off_subject,
 )
