@@ -10,8 +10,9 @@ from app.coding.rulebook import Rule, book, cues
 
 _OPTIONS = re2.Options()
 _OPTIONS.never_capture = True
-# A ceiling for each automaton, which grows only as far as the text leads it.
-_OPTIONS.max_mem = 64 << 20
+# A ceiling for each automaton, which grows only as far as the text leads it. Ten thousand English
+# replies build over 64 MB, and at the ceiling RE2 throws it all away and starts again.
+_OPTIONS.max_mem = 128 << 20
 
 
 def _source(rule: Rule) -> bytes:
