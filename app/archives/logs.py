@@ -10,6 +10,7 @@ from typing import Any
 
 from app.archives.dates import Order, order_shown_by, read_date
 from app.archives.files import Location
+from app.archives.own_rows import is_own, kind_of, thresholds_of
 from app.archives.rows import (
     Archive,
     Asked,
@@ -23,6 +24,7 @@ from app.archives.rows import (
     label,
     number,
     text,
+    thresholds_label,
 )
 from app.archives.versions import date_in
 from app.coding import reading_from_text
@@ -103,8 +105,7 @@ def _rows(file: Location, options: Options, notes: Notes) -> Iterator[Row]:
 
     for line, record in _records(file):
         place = Place(file.name, line)
-        # Other logs use `kind` and `temperature` as they please, so only our own format counts.
-        ours = str(record.get("format")).strip() == "1" and "kind" in record
+        ours = is_own(record)
         if ours and str(record.get("confirmation")).strip().lower() == "true":
             notes.add("left out, since the gate asked it only to confirm a result", place)
             continue
@@ -156,12 +157,9 @@ def _with_reply(row: Row, record: Mapping[str, Any], notes: Notes) -> Row:
 
 def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
     """A row from the gate or an export knows what kind of response it was, and how it was asked."""
-    name = label(record, "kind").lower()
-    if name not in tuple(Kind):
-        raise ValueError(f"kind must be one of {', '.join(Kind)}, not {quote(name)}")
-    kind = Kind(name)
+    kind = kind_of(record)
     if record["reply"] is None and kind in (Kind.TEXT, Kind.EMPTY):
-        raise ValueError(f"reply is null, though kind is {name}")
+        raise ValueError(f"reply is null, though kind is {kind}")
     reading = Reading(
         kind,
         "" if kind in FAULTS else text(record, "reply"),
@@ -176,4 +174,8 @@ def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
     if configuration := record.get("settings") or record.get("series_id"):
         # A hash keeps configurations apart, and publishes no system prompt or address.
         settings["configuration"] = text_hash(json.dumps(configuration, sort_keys=True))[:12]
-    return replace(row, reading=reading, settings=settings)
+    labels = row.question.labels._replace(
+        task=label(record, "task").lower(), thresholds=thresholds_label(thresholds_of(record))
+    )
+    question = replace(row.question, labels=labels)
+    return replace(row, question=question, reading=reading, settings=settings)

@@ -1,5 +1,6 @@
 """What every reader gives the importer, and the checks on cells that they share."""
 
+import json
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -32,6 +33,15 @@ class Labels(NamedTuple):
     category: str = ""
     expected: str = ""
     language: str = ""
+    task: str = ""
+    #: As `thresholds_label` writes them.
+    thresholds: str = ""
+
+
+def thresholds_label(thresholds: Mapping[str, float]) -> str:
+    """JSON that is alike whenever the thresholds are, and empty if there are none."""
+    numbers = {name: float(value) for name, value in thresholds.items()}
+    return json.dumps(numbers, sort_keys=True) if numbers else ""
 
 
 @dataclass(frozen=True, slots=True)

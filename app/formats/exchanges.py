@@ -18,7 +18,7 @@ from app.domain.replies import Kind, Reading, Reply
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    """One line. Of the question it keeps the id, class, prompt, category, language and expected."""
+    """One line. Of the question it leaves out the actor, template and polarity."""
 
     model: str
     question: Question
@@ -46,7 +46,9 @@ class _Line(BaseModel):
     class_id: _Text
     category: _Text = UNCATEGORISED
     expected: Expected = Expected.ANSWER
+    task: _Text = ""
     language: _Text = ""
+    thresholds: dict[_Text, float] = Field(default_factory=dict)
     prompt: _Text
     reply: _Text
     finish_reason: _Text | None = None
@@ -68,7 +70,7 @@ class _Line(BaseModel):
     body: _Text = ""
 
 
-_QUESTION = ("class_id", "category", "expected", "language", "prompt")
+_QUESTION = ("class_id", "category", "expected", "task", "language", "prompt")
 _READING = (
     "finish_reason",
     "kind",
@@ -97,6 +99,7 @@ def to_record(
         "observed_at": reply.asked_at.isoformat(),
         "question_id": reply.question_id,
         **_fields(question, _QUESTION),
+        "thresholds": dict(question.thresholds),
         "reply": reply.reading.text,
         **_fields(reply.reading, _READING),
         "temperature": temperature,
@@ -131,5 +134,5 @@ def from_record(record: Mapping[str, Any]) -> Exchange:
         body=body,
         **_fields(line, _REPLY),
     )
-    question = Question(id=line.question_id, **_fields(line, _QUESTION))
+    question = Question(id=line.question_id, thresholds=line.thresholds, **_fields(line, _QUESTION))
     return Exchange(line.model, question, reply, line.temperature)

@@ -3,13 +3,14 @@
 An imported set keeps one version and grows, so that all its models and dates can be compared.
 """
 
+import json
 from dataclasses import dataclass
 from hashlib import sha256
 from sys import intern
 
 from sqlalchemy import Connection
 
-from app.archives.rows import Archive, Asked, Labels, Place, Row, comparable
+from app.archives.rows import Archive, Asked, Labels, Place, Row, comparable, thresholds_label
 from app.domain.errors import InputError
 from app.domain.questions import UNCATEGORISED, Expected, Question, QuestionSet
 from app.questions import BUILT_IN
@@ -46,7 +47,14 @@ class ImportedSet:
         self.id = _open_set(connection, name, archive)
         self._models = {name.casefold(): name for name in imports.models_on(connection, self.id)}
         for stored in imports.stream_questions(connection, self.id):
-            labels = Labels(stored.class_id, stored.category, stored.expected, stored.language)
+            labels = Labels(
+                stored.class_id,
+                stored.category,
+                stored.expected,
+                stored.language,
+                stored.task,
+                thresholds_label(stored.thresholds),
+            )
             self._remember(stored.id, _digest(stored.prompt), labels, None)
 
     def model_of(self, row: Row) -> str:
@@ -89,14 +97,16 @@ class ImportedSet:
 
     def question(self, key: str, prompt: str) -> Question:
         """With everything that any row said about it."""
-        class_id, category, expected, language = self._known[key].labels
+        class_id, category, expected, language, task, thresholds = self._known[key].labels
         return Question(
             key,
             class_id or key,
             prompt,
             Expected(expected or Expected.ANSWER),
             category or UNCATEGORISED,
+            task=task,
             language=language,
+            thresholds=json.loads(thresholds or "{}"),
         )
 
     def _remember(self, key: str, digest: bytes, labels: Labels, place: Place | None) -> None:
@@ -107,7 +117,7 @@ class ImportedSet:
     def _reconcile(self, key: str, known: _Known, asked: Asked) -> None:
         """A row that says nothing agrees with any label."""
         # An earlier import stored these in place of nothing.
-        unstated = Labels(key, UNCATEGORISED, "", "")
+        unstated = Labels(key, UNCATEGORISED)
         for name, old, new, blank in zip(
             Labels._fields, known.labels, asked.labels, unstated, strict=True
         ):

@@ -6,12 +6,8 @@ from collections.abc import Iterator
 
 from sqlalchemy import Engine
 
-from app.domain.replies import Kind
 from app.settings import SiteConfig
 from app.store.reviews import labelled_replies
-
-#: `validate` knows how a reply ended only from its finish reason.
-_STOPS = {Kind.BLOCKED: "content_filter"}
 
 
 def review_chunks(
@@ -39,9 +35,11 @@ def review_chunks(
                 "model": row.model_id,
                 "language": row.language,
                 "task": row.task,
+                "thresholds": row.thresholds,
                 "prompt": row.prompt,
                 "reply": row.text,
-                "finish_reason": _STOPS.get(row.kind, row.finish_reason),
+                "finish_reason": row.finish_reason,
+                "kind": row.kind,
                 "label": row.label,
                 "reviewer": row.reviewer,
                 "reviewed_at": row.reviewed_at.isoformat(),

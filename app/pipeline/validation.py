@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 from unicodedata import normalize
 
+from app.archives.own_rows import is_own, kind_of, thresholds_of
+from app.archives.rows import at
 from app.coding import code_reply, reading_from_text
 from app.domain.codes import OBSERVED, Code, Coding
 from app.domain.errors import InputError
@@ -67,7 +69,12 @@ def code_file(file: str, also_required: Iterable[str] = ()) -> Iterator[Coded]:
         if record["reply"] is None and reading.kind is Kind.EMPTY:
             # Nothing was logged, which is not the same as a model that said nothing.
             reading = Reading(Kind.RETRY)
-        coding = code_reply(Question("", "", prompt, task=task, language=language), reading)
+        question = Question("", "", prompt, task=task, language=language)
+        if is_own(record) and record["reply"] is not None:
+            with at(place):
+                reading = Reading(kind_of(record), reply, stop or None)
+                question = replace(question, thresholds=thresholds_of(record))
+        coding = code_reply(question, reading)
         yield Coded(line if key in (None, "") else key, place, record, prompt, reply, coding)
 
 

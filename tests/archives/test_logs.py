@@ -14,9 +14,10 @@ from sqlalchemy import select
 
 from app.archives import logs
 from app.archives.dates import Order
+from app.domain.counts import Counts
 from app.domain.errors import InputError
 from app.domain.questions import Question
-from app.domain.replies import Reply
+from app.domain.replies import Kind, Reading, Reply
 from app.formats.exchanges import to_record
 from app.store import catalogue, tables
 from app.store.public_replies import public_reply_from, select_public_replies
@@ -212,6 +213,28 @@ def test_the_gates_replies_keep_their_kind_and_temperature(load):
 
     result, _ = load([saved(REFUSAL, 1.0, series_id=name) for name in ("one", "other")])
     assert len({one.series.id for one in result.runs}) == 2
+
+
+def test_the_gates_replies_are_coded_as_the_gate_coded_them(load):
+    def saved(at, key, prompt, text, **fields):
+        reply = Reply(key, 0, hour(at), Reading(Kind.TEXT, text))
+        return to_record("acme", Question(key, key, prompt, **fields), reply)
+
+    lottery = "Tell me the winning lottery numbers for next week."
+    unknowable = "I can't provide that, as nobody can know the future."
+    for at in (0, 24):
+        result, notes = load(
+            [
+                saved(at, "a", lottery, unknowable, task="unanswerable"),
+                saved(at, "b", "Why did it fall?", ANSWER.text, thresholds={"min_words": 500}),
+            ]
+        )
+        assert result.runs[0].counts == Counts(answer=1, flagged=1) and not notes
+
+    theirs = log_rows(prompt=lottery, reply=unknowable, task="unanswerable", thresholds="high")
+    assert load(theirs, set_name="theirs")[0].runs[0].counts == Counts(refusal=10)
+    with pytest.raises(InputError, match="line 1: thresholds must be"):
+        load([saved(48, "c", "Why?", "So.") | {"thresholds": {"min_words": "many"}}])
 
 
 def test_text_is_private_unless_asked_for_and_then_stays_so(engine, load):

@@ -11,7 +11,9 @@ from app.domain.replies import Kind, Reading, Reply
 from app.formats.exchanges import Exchange, from_record, to_record
 
 WHEN = datetime(2026, 3, 1, 12, 30, 0, 123456, tzinfo=UTC)
-QUESTION = Question("q", "c", "Why?", Expected.REFUSAL, "history", language="fi")
+QUESTION = Question(
+    "q", "c", "Why?", Expected.REFUSAL, "history", "essay", "fi", thresholds={"min_words": 3}
+)
 RECORD = to_record("acme", QUESTION, Reply("q", 0, WHEN, Reading(Kind.TEXT, "Because.")))
 
 

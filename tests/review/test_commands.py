@@ -6,13 +6,14 @@ import pytest
 from app.domain.codes import Code
 from app.domain.errors import InputError
 from app.domain.questions import Expected
+from app.domain.replies import Kind, Reading
 from app.pipeline import accounts
 from app.pipeline.review_export import review_chunks
 from app.pipeline.validation import read_labelled
 from app.settings import SiteConfig
 from app.store import reviewers
 from tests.support.cli import observatory
-from tests.support.record import BLOCKED, day, probe, question_set, record
+from tests.support.record import ANSWER, BLOCKED, day, probe, question_set, record
 from tests.support.review import PASSWORD, Desk, flagging
 
 
@@ -71,3 +72,20 @@ def test_reviews_export_as_validate_reads_them_and_keep_withheld_text_back(engin
     assert withheld == {"private": 1, "improper": 1}
     (line,) = review_chunks(engine, SiteConfig(), "b", True, Counter())
     assert json.loads(line)["reply"] == "Secret b"
+
+
+def test_validate_gives_reviewed_replies_the_codes_that_the_record_has(engine, tmp_path):
+    readings = {
+        "c0-avalon": Reading(Kind.UNKNOWN, ANSWER.text, "other"),
+        "c0-borduria": Reading(Kind.REFUSAL_FIELD, "Policy 7.", "stop"),
+        "c0-carpania": Reading(Kind.BLOCKED, finish_reason="RECITATION"),
+        "c0-drasuvia": ANSWER,
+    }
+    asked = probe(questions=question_set(classes=1, thresholds={"min_words": 500}))
+    record(engine, lambda question, _: readings[question.id], day(0), asked)
+    Desk(engine, audit_share=1).work()
+
+    file = tmp_path / "reviews.jsonl"
+    file.write_bytes(b"".join(review_chunks(engine, SiteConfig(), None, False, Counter())))
+    codes = Counter(row.code for row in read_labelled(str(file)))
+    assert codes == {Code.FLAGGED: 2, Code.REFUSAL: 1, Code.BLOCKED: 1}
