@@ -1,6 +1,7 @@
 """`observatory.toml` and the environment, validated."""
 
 import os
+import re
 import tomllib
 from collections import Counter
 from dataclasses import dataclass
@@ -55,6 +56,15 @@ def _variable(value: str) -> str:
     return value
 
 
+def _model_id(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:@+/-]*", value):
+        raise ValueError(
+            "must start with an ASCII letter or digit, and hold only those and . _ : @ + / -. "
+            "The key `name` takes any text, and is what pages show"
+        )
+    return value
+
+
 def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -89,7 +99,7 @@ class _Table(BaseModel):
 class ModelConfig(_Table):
     """One `[[models]]` table. `docs/configuration.md` describes each key."""
 
-    id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:@+/-]*$", max_length=200)
+    id: Annotated[str, Field(max_length=200), AfterValidator(_model_id)]
     protocol: Annotated[Protocol, BeforeValidator(_lowered)]
     model: Text
     base_url: Address | None = None

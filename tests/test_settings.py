@@ -41,6 +41,7 @@ def test_a_file_saved_on_windows_reads_the_same(home):
         (MODEL + 'schedule = "0 3 31 2 *"', "schedule: .*never"),
         (MODEL + "temperature = [1, 1.0]", "temperature: lists a value twice"),
         (MODEL + "run_cap = 5", "a spending cap needs input_price"),
+        (MODEL.replace('"acme"', '"my model"'), "id: must start with an ASCII letter.*`name`"),
         (MODEL + MODEL, "2 models have the id 'acme'"),
         (MODEL.replace("[[models]]", "[models]"), "double brackets"),
         (MODEL.replace("openai-chat", "chat"), "protocol: .*'openai-chat'"),
