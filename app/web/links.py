@@ -1,5 +1,6 @@
 """Paths on this site, with whatever a name holds quoted."""
 
+import re
 from datetime import date
 from urllib.parse import quote, urlencode
 
@@ -12,6 +13,8 @@ def link(*steps: object, **query: object) -> str:
     Empty values are left out, a list repeats its key, and `from_` is written `from`.
     """
     path = "/".join(quote(str(step), safe="/:@", errors="replace") for step in steps)
+    # A model may be named `../weights.gguf`, and a browser would read that as a step up.
+    path = re.sub(r"(?<=.)/(?=\.\.?(/|$))", "%2F", path)
     given = {
         key.rstrip("_"): value.isoformat() if isinstance(value, date) else value
         for key, value in query.items()

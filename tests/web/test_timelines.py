@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from lxml import etree
+from lxml import etree, html
 from playwright.sync_api import expect
 from sqlalchemy import text
 
@@ -14,6 +14,7 @@ from app.pipeline.publishing import publish
 from app.questions import make_set
 from app.stats.intervals import rate_interval
 from app.store import annotations, catalogue, changes, codes, withdrawals
+from tests.support.imports import import_log, log_rows, write_lines
 from tests.support.record import (
     ANSWER,
     FAILED,
@@ -232,3 +233,14 @@ def test_a_chart_reads_without_scripts_and_gains_tooltips_and_zoom(engine, brows
             expect(line).not_to_have_attribute("d", shape)
             assert line.bounding_box()["width"] > width
             check_page(page)
+
+
+@pytest.mark.parametrize("name", ["../weights/acme.gguf", "./acme", "a/../b", "模型 / 50%?#"])
+def test_a_logs_model_is_reached_by_its_link_whatever_its_name(engine, tmp_path, name):
+    import_log(engine, write_lines(tmp_path / "log.jsonl", log_rows(model=name)))
+    with serve(engine) as client:
+        listing = html.fromstring(client.get("/models").text)
+        (address,) = set(listing.xpath("//a[normalize-space() = $name]/@href", name=name))
+        page = client.get(address)
+    assert page.status_code == 200
+    assert "Replies collected elsewhere, and coded here." in page.text

@@ -55,4 +55,5 @@ def credit_line(series: Series) -> str:
     if source.name == PROBE:
         return ""
     licence = f" ({source.licence})" if source.licence else ""
-    return f"Replies collected by {source.credit or source.name}{licence}."
+    who = f"by {source.credit}" if source.credit else "elsewhere"
+    return f"Replies collected {who}{licence}."
