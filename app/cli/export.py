@@ -17,6 +17,7 @@ from app.formats.dictionary import File
 from app.pipeline.exporting import Export
 from app.pipeline.review_export import review_chunks
 from app.pipeline.snapshots import file_chunks
+from app.pipeline.tracking import hide_private_sets
 from app.settings import load_settings
 from app.store import catalogue
 from app.store.database import open_database
@@ -78,8 +79,10 @@ def export(
         raise InputError("a snapshot holds every model; --model is for single tables")
     if file is dictionary.SNAPSHOT and output is None and sys.stdout.isatty():
         raise InputError("a snapshot is a ZIP file; add --output snapshot.zip")
-    site = load_settings().config.site
+    settings = load_settings()
+    site = settings.config.site
     with open_database() as engine:
+        hide_private_sets(engine, settings)
         with engine.connect() as connection:
             found = find_release(connection, release, as_of)
             if model is not None and not catalogue.has_model(connection, model):

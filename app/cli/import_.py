@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from datetime import UTC, tzinfo
-from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -11,6 +10,7 @@ from zoneinfo import ZoneInfo
 import typer
 from rich.console import Console
 
+from app import questions
 from app.archives import llmdrift, logs, speechmap
 from app.archives.dates import Order
 from app.archives.files import Location, locate
@@ -93,7 +93,7 @@ def import_replies(
         )
     # A tracked set that has had no run yet is unknown to the database.
     tracked = (spec for model in load_settings().config.models for spec in model.questions)
-    if options.set_name in {Path(spec.removesuffix(".gz")).stem for spec in tracked}:
+    if options.set_name in set(map(questions.set_name, tracked)):
         raise name_taken(options.set_name)
     _import(path, lambda location: logs.read(location, options), dry_run)
 

@@ -5,7 +5,9 @@ from sqlalchemy import Engine
 from app.domain.errors import InputError
 from app.pipeline.runs import Probe, probes_of, register
 from app.providers import check_model
+from app.questions import set_name
 from app.settings import Settings
+from app.store import catalogue
 
 
 def checked_probes(settings: Settings) -> list[Probe]:
@@ -25,3 +27,11 @@ def register_all(engine: Engine, probes: list[Probe]) -> dict[str, Probe]:
         with engine.begin() as connection:
             registered[register(connection, probe).id] = probe
     return registered
+
+
+def hide_private_sets(engine: Engine, settings: Settings) -> None:
+    """For a command that gives out text, and may be the first to run since `private` was set."""
+    specs = [spec for model in settings.config.models if model.private for spec in model.questions]
+    with engine.begin() as connection:
+        for spec in specs:
+            catalogue.hide_set(connection, set_name(spec))

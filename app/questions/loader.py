@@ -34,6 +34,11 @@ def locate_set(spec: str, folder: Path) -> Path:
     return Path(spec) if spec == "-" else folder / spec
 
 
+def set_name(spec: str) -> str:
+    """What a set is called, which its file need not be read for."""
+    return Path(locate_set(spec, Path()).name.removesuffix(".gz")).stem
+
+
 def load_set(spec: str, folder: Path, warn: Callable[[str], None] | None = None) -> QuestionSet:
     """Load a built-in set by name, or a CSV file, which is then named by its stem.
 
@@ -48,7 +53,7 @@ def load_set(spec: str, folder: Path, warn: Callable[[str], None] | None = None)
     report.raise_problems()
     if not questions:
         raise InputError(f"{report.name}: there are no questions under the header")
-    return make_set(Path(path.name.removesuffix(".gz")).stem, questions)
+    return make_set(set_name(spec), questions)
 
 
 class _Report:

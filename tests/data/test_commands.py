@@ -7,6 +7,7 @@ from app.cli.export import command
 from app.domain.errors import InputError
 from app.formats import dictionary
 from tests.support.cli import COMMAND, observatory
+from tests.support.record import ANSWER, day, record
 from tests.support.releases import SECRET, export_of, file_of
 
 
@@ -68,6 +69,17 @@ def test_before_any_release_a_table_is_its_header(export, monkeypatch, database_
     assert export("rates").out.decode() == ",".join(dictionary.RATES.header) + "\n"
     with pytest.raises(InputError, match="nothing has been published"):
         export("snapshot")
+
+
+def test_export_withholds_a_set_that_has_just_been_marked_private(engine, database_url, home):
+    record(engine, ANSWER, day(0))
+    (home / "observatory.toml").write_text(
+        '[[models]]\nid = "acme"\nprotocol = "local"\nmodel = "acme-1"\n'
+        'questions = "sets/trial.csv"\nprivate = true\n'
+    )
+    result = observatory("export", "replies", DATABASE_URL=database_url)
+    assert "48 private" in result.stderr
+    assert "Avalon" not in result.stdout and ANSWER.text not in result.stdout
 
 
 def test_export_into_a_closed_pipe_ends_quietly(filled):
