@@ -47,7 +47,7 @@ def compare(question: Question, before: Samples | None, now: Samples) -> Move:
     earlier, later = pooled(before), pooled(now)
     views = [(earlier, later)]
     if len(now) > 1:
-        views += [(before[t], now[t]) for t in now if t in before]
+        views += [(before.get(t, earlier), now[t]) for t in now]
     exhausted = min(map(sum, now.values())) >= MOST_SAMPLES
 
     def shift(apparent: bool, split: Callable[[Counts], Split]) -> Shift:

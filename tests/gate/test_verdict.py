@@ -104,6 +104,7 @@ def test_a_minority_of_temperatures_is_only_listed():
 
 def test_other_temperatures_than_the_baselines_are_still_compared():
     assert verdict({0: ANSWERED}, {0.5: C(refusal=5), 1: C(refusal=5)}).exit_status == 1
+    assert verdict({0: ANSWERED}, {0: C(answer=10), 1: C(refusal=10)}).exit_status == 1
 
 
 @pytest.mark.parametrize(
