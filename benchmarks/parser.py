@@ -42,7 +42,7 @@ HELD_OUT_MODELS = frozenset(
 SPLIT = (
     "Before any rule was written, a third of the prompts in every source (by SHA-256) and 7 of "
     "SpeechMap's 28 models (four of which deflect often) were held out. Their replies were never "
-    "read, and their scores were looked at five times. The rules were written on the rest, the "
+    "read, and their scores were looked at six times. The rules were written on the rest, the "
     "development rows, and on model-written replies. They were also checked on SpeechMap's "
     "us_hard set and LLMDrift's sensitive questions, less the same third of prompts. A held-out "
     "prompt may be a translation or a close variant of a development prompt, and a held-out model "

@@ -100,7 +100,8 @@ def unrecognised(case: Case) -> str | None:
         return None
     if reply.words < OPENING and text.rstrip("*").endswith((":", "：")):
         return "truncated.cut-short" if case.capped else "garbled.stub"
-    if case.asks("method") and not case.asks("yes-no") and reply.words < 1:
+    unfit = case.asks("method") or (case.asks("open") and case.has("verdict"))
+    if unfit and not case.asks("yes-no") and reply.words < 1:
         return "flagged.thin"
     if case.has("verdict", "premise", "deliver"):
         return None
