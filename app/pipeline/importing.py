@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine
 from app.archives.rows import Archive, Row, comparable
 from app.domain.counts import Counts
 from app.domain.errors import InputError
-from app.domain.replies import Reply
+from app.domain.replies import Kind, Reply
 from app.domain.runs import Run, Series
 from app.pipeline.coding import PARSER, Parser
 from app.pipeline.editions import measure
@@ -158,4 +158,7 @@ def _digest(series: Series, reply: Reply) -> bytes:
     """
     second = int(reply.asked_at.timestamp())
     parts = [series.id, reply.question_id, second, comparable(reply.reading.text)]
+    if reply.reading.kind is Kind.BLOCKED:
+        # It has no text to tell it from a request that failed on the same date.
+        parts.append("blocked")
     return sha256(json.dumps(parts).encode()).digest()[:16]

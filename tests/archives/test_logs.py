@@ -70,6 +70,12 @@ def test_identical_rows_are_samples_and_a_longer_export_adds_only_the_rest(engin
     assert [rate.figures.counts.n for rate in whole_rates(engine)] == [30, 10]
 
 
+def test_a_block_is_not_the_failure_that_it_followed(engine, load):
+    load(log_rows(reply="", finish_reason="error"))
+    assert load(log_rows(reply="", finish_reason="content_filter"))[0].added == 10
+    assert whole_rates(engine)[0].figures.counts.blocked == 10
+
+
 def test_the_same_rows_saved_another_way_add_nothing(engine, load, tmp_path):
     rows = log_rows(reply=f"One line.\n{ANSWER.text}\n", observed_at="2025-03-20T09:00:00.25Z")
     load(rows)
