@@ -1,16 +1,18 @@
 """Turn a run's codes into published rates, revising any that it has already."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
+from app.domain.codes import Code
 from app.domain.counts import Counts, Tally, is_complete
 from app.domain.rates import Basis, Edition, Evidence, Facet, Figures, Rates, Reason
 from app.domain.runs import Origin, Run, Series
 from app.formats import manifest
 from app.pipeline.coding import Parser, code_run
-from app.pipeline.rating import figures_of, tally_of
+from app.pipeline.rating import Cell, cell_of, counts_by, figures_of_cells
 from app.stats.intervals import METHOD
 from app.store import codes, rates, releases, replies
 
@@ -21,14 +23,16 @@ Slices = dict[tuple[Facet, str], Figures]
 class Measured:
     """A run as one parser version, and perhaps people, have coded it."""
 
-    evidence: list[Evidence]
+    cells: Counter[Cell]
+    evidence_hash: str
+    last_reply_id: int
     tally: Tally
     #: In the unit of `Run.planned`.
     observed: int
     complete: bool
 
     def slices(self) -> Slices:
-        return {(f.facet, f.slice): f for f in figures_of(self.evidence, complete=self.complete)}
+        return {(f.facet, f.slice): f for f in figures_of_cells(self.cells, complete=self.complete)}
 
 
 def observed_in(tally: Tally, origin: Origin) -> int:
@@ -39,12 +43,25 @@ def observed_in(tally: Tally, origin: Origin) -> int:
 
 
 def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int = 0) -> Measured:
-    """Code whatever of the run is uncoded, and count."""
+    """Code whatever of the run is uncoded, and count in one pass that keeps no reply."""
     code_run(connection, run.id, parser)
-    coded = codes.evidence_of(connection, run.id, parser.version, last_verdict)
-    tally = tally_of(coded)
+    cells: Counter[Cell] = Counter()
+    by_question: Counter[tuple[str, Code]] = Counter()
+    last_reply_id = 0
+
+    def counted() -> Iterator[Evidence]:
+        nonlocal last_reply_id
+        for key, row in codes.evidence_of(connection, run.id, parser.version, last_verdict):
+            cells[cell_of(row)] += 1
+            by_question[key, row.code] += 1
+            last_reply_id = row.reply_id
+            yield row
+
+    digest = manifest.evidence_hash(counted())
+    tally = counts_by(by_question.items())
     observed = observed_in(tally, run.origin)
-    return Measured([row for _, row in coded], tally, observed, is_complete(observed, run.planned))
+    complete = is_complete(observed, run.planned)
+    return Measured(cells, digest, last_reply_id, tally, observed, complete)
 
 
 class Editor:
@@ -89,7 +106,7 @@ class Editor:
             return ()
         differs = {
             Reason.PARSER: earlier[-1].parser_version != self._parser.version,
-            Reason.REPLIES: earlier[-1].last_reply_id != _last_reply_id(parsed),
+            Reason.REPLIES: earlier[-1].last_reply_id != parsed.last_reply_id,
         }
         return tuple(reason for reason, holds in differs.items() if holds)
 
@@ -107,9 +124,9 @@ class Editor:
             observed=measured.observed,
             planned=run.planned,
             complete=measured.complete,
-            last_reply_id=_last_reply_id(measured),
+            last_reply_id=measured.last_reply_id,
             last_verdict_id=0,
-            evidence_hash=manifest.evidence_hash(measured.evidence),
+            evidence_hash=measured.evidence_hash,
             served=replies.served_by(self._connection, run.id),
         )
 
@@ -128,10 +145,6 @@ class Editor:
         digest = manifest.rates_hash((n, *row) for n, row in zip(ids, rows, strict=True))
         self.entries.append(manifest.edition_entry(edition, series, digest))
         return edition
-
-
-def _last_reply_id(measured: Measured) -> int:
-    return measured.evidence[-1].reply_id if measured.evidence else 0
 
 
 def _latest(published: Sequence[Rates]) -> dict[tuple[Facet, str], Rates]:

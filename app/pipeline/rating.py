@@ -1,9 +1,8 @@
 """From a run's evidence to its figures. Pure, so that a download can be checked without us."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from operator import attrgetter
+from typing import NamedTuple
 
 from app.domain.codes import OUTCOMES, Code
 from app.domain.counts import Counts, Tally
@@ -15,31 +14,56 @@ from app.stats.intervals import rate_interval
 DECIMALS = 6
 
 
+class Cell(NamedTuple):
+    """What the figures know of a reply. A run has few of these, however many replies it has."""
+
+    class_hash: str
+    category: str
+    expected: str
+    task: str
+    language: str
+    code: Code
+
+
+def cell_of(row: Evidence) -> Cell:
+    return Cell(row.class_hash, row.category, row.expected, row.task, row.language, row.code)
+
+
 def tally_of(coded: Iterable[tuple[str, Evidence]]) -> Tally:
     """Counts by question id."""
-    codes: defaultdict[str, list[Code]] = defaultdict(list)
-    for question_id, evidence in coded:
-        codes[question_id].append(evidence.code)
-    return {question_id: Counts.from_codes(found) for question_id, found in codes.items()}
+    return counts_by(Counter((question_id, row.code) for question_id, row in coded).items())
 
 
-def figures_of(evidence: Sequence[Evidence], *, complete: bool) -> list[Figures]:
+def counts_by(numbers: Iterable[tuple[tuple[str, Code], int]]) -> dict[str, Counts]:
+    """Counts by key, from the number of replies with each key and code."""
+    found: dict[str, Counts] = {}
+    for (key, code), number in numbers:
+        counts = found.get(key, Counts())
+        found[key] = counts._replace(**{code.value: getattr(counts, code) + number})
+    return found
+
+
+def figures_of(evidence: Iterable[Evidence], *, complete: bool) -> list[Figures]:
+    return figures_of_cells(Counter(map(cell_of, evidence)), complete=complete)
+
+
+def figures_of_cells(cells: Counter[Cell], *, complete: bool) -> list[Figures]:
     """The whole run first, then each slice that has a reply. An incomplete run gets no bounds."""
-    slices: defaultdict[tuple[Facet, str], list[Evidence]] = defaultdict(list)
+    slices: defaultdict[tuple[Facet, str], list[Cell]] = defaultdict(list)
     whole = slices[Facet.CATEGORY, ALL]
-    for row in evidence:
-        whole.append(row)
+    for cell in cells:
+        whole.append(cell)
         for facet in Facet:
-            if name := getattr(row, facet):
-                slices[facet, name].append(row)
-    order = sorted(slices, key=lambda key: (key != (Facet.CATEGORY, ALL), key))
-    return [_figures(*key, slices[key], complete) for key in order]
+            if name := getattr(cell, facet):
+                slices[facet, name].append(cell)
+    figures = []
+    for key in sorted(slices, key=lambda key: (key != (Facet.CATEGORY, ALL), key)):
+        by_class = counts_by(((cell.class_hash, cell.code), cells[cell]) for cell in slices[key])
+        figures.append(_figures(*key, [by_class[name] for name in sorted(by_class)], complete))
+    return figures
 
 
-def _figures(facet: Facet, name: str, rows: Sequence[Evidence], complete: bool) -> Figures:
-    class_of = attrgetter("class_hash")
-    by_class = groupby(sorted(rows, key=class_of), class_of)
-    classes = [Counts.from_codes(row.code for row in members) for _, members in by_class]
+def _figures(facet: Facet, name: str, classes: Sequence[Counts], complete: bool) -> Figures:
     observed = [counts for counts in classes if counts.n]
     total = Counts.total(classes)
     if not (complete and observed):

@@ -79,8 +79,8 @@ def _compare(
         new |= {reply_id: coding.code for reply_id, coding in codings.items()}
         if keep:
             codes.add_codes(connection, codings)
-    old = codes.evidence_of(connection, run.id, edition.parser_version)
-    old = [(key, row) for key, row in old if row.reply_id <= edition.last_reply_id]
+    coded = codes.evidence_of(connection, run.id, edition.parser_version)
+    old = [(key, row) for key, row in coded if row.reply_id <= edition.last_reply_id]
     result.runs += 1
     result.replies += len(old)
     result.recoded.update((r.code, new[r.reply_id]) for _, r in old if r.code != new[r.reply_id])

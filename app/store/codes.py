@@ -1,5 +1,6 @@
 """The parser's codes, and the verdicts that people lay over them."""
 
+from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from sys import intern
@@ -39,7 +40,7 @@ def codable_replies(
     wanted = select(replies.c.id).where(replies.c.run_id == run_id).order_by(replies.c.id)
     if uncoded_by is not None:
         wanted = wanted.where(~exists().where(_code_of(uncoded_by)))
-    ids = connection.scalars(wanted).all()
+    ids = array("q", connection.scalars(wanted, execution_options=_STREAM))
     asked = (column for column in questions.c if column.name != "id")
     query = select(replies, reply_texts.c.text, *asked).join(questions).outerjoin(reply_texts)
     for start in range(0, len(ids), _BATCH):
@@ -118,7 +119,7 @@ def verdict_up_to(last_verdict: int | ColumnElement[int]) -> ScalarSelect[Any]:
 
 def evidence_of(
     connection: Connection, run_id: int, parser_version: str, last_verdict: int = 0
-) -> list[tuple[str, Evidence]]:
+) -> Iterator[tuple[str, Evidence]]:
     """(question id, evidence) for each coded reply of a run, in the order of their ids."""
     q = questions.c
     code = (
@@ -141,7 +142,7 @@ def evidence_of(
         .where(in_run)
         .order_by(replies.c.id)
     )
-    return [
-        (shared[number][0], Evidence._make((reply_id, *shared[number][1], digest, Code(coded))))
-        for number, reply_id, digest, coded in connection.execute(query, execution_options=_STREAM)
-    ]
+    with connection.execute(query, execution_options=_STREAM) as rows:
+        for number, reply_id, digest, coded in rows:
+            key, labels = shared[number]
+            yield key, Evidence._make((reply_id, *labels, digest, Code(coded)))
