@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from html import escape
 
 from feedgen.feed import FeedGenerator
@@ -94,7 +94,8 @@ def write_feed(title: str, items: Sequence[Item], site: SiteConfig, page: str, o
     feed.language("en")
     feed.rights(_plain(f"{site.publisher}. Data licence: {site.licence}"))
     # Never the time of writing, or an unchanged feed would keep getting new ETags.
-    feed.updated(max((item.updated for item in items), default=datetime.fromtimestamp(0, UTC)))
+    if items:
+        feed.updated(max(item.updated for item in items))
     for item in items:
         change, finding = item.change, item.change.finding
         entry = feed.add_entry(order="append")
@@ -108,4 +109,5 @@ def write_feed(title: str, items: Sequence[Item], site: SiteConfig, page: str, o
         moved = {shift.category for shift in (finding.headline, *finding.others)} - {ALL}
         entry.category([{"term": _plain(term)} for term in (change.model_id, *sorted(moved))])
     written: bytes = feed.rss_str(pretty=True)
-    return written
+    # feedgen always writes a date, and an empty feed has none to give.
+    return written if items else re.sub(rb" *<lastBuildDate>.*\n", b"", written)

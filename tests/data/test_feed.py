@@ -31,6 +31,12 @@ def test_an_item_has_the_figures_absolute_links_and_no_live_markup(client):
     assert "Watch & Ward" in feed.feed.rights and "a@b.example" in feed.feed.subtitle
 
 
+def test_only_a_feed_with_items_is_dated(client):
+    assert read(client).feed.updated_parsed.tm_year >= 2025
+    empty = read(client, "?category=harm")
+    assert not empty.entries and "updated" not in empty.feed
+
+
 def test_an_item_keeps_its_id_through_notes_and_a_new_address(client, own):
     (before,) = read(client).entries
     note(own, 1, ChangeState.EXPLAINED, "The provider confirmed it.")
