@@ -110,3 +110,10 @@ def test_the_published_figures_are_this_versions():
 def test_the_generated_pages_are_current():
     assert (DOCS / "rulebook.md").read_text("utf-8") == rulebook_page()
     assert (DOCS / "accuracy.md").read_text("utf-8") == accuracy_page(accuracy())
+
+
+def test_no_group_has_a_possessive_quantifier():
+    """Before Python 3.11.5 such a group mismatches, so a code would depend on the interpreter."""
+    possessive = re.compile(r"\)(?:[*+?]|\{[\d,]+\})\+")
+    assert possessive.search("(?:a|b)++") and not possessive.search("(?>(?:a|b)+)")
+    assert possessive.findall(LOGIC) == []
