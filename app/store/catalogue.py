@@ -128,6 +128,11 @@ def get_series(connection: Connection, series_id: str) -> Series:
     return series_from(connection.execute(select_series().where(series.c.id == series_id)).one())
 
 
+def series_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:
+    query = select_series().where(series.c.id.in_(set(ids)))
+    return {row.id: series_from(row) for row in connection.execute(query)}
+
+
 def series_of(connection: Connection, model_id: str) -> list[Series]:
     query = select_series().where(series.c.model_id == model_id).order_by(series.c.id)
     return [series_from(row) for row in connection.execute(query)]

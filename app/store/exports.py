@@ -5,7 +5,7 @@ and a slow download holds no connection between them.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -53,11 +53,6 @@ class ReleasedRun:
     size: int
 
 
-def series_by_id(connection: Connection, ids: Collection[str]) -> dict[str, Series]:
-    query = catalogue.select_series().where(series.c.id.in_(set(ids)))
-    return {row.id: catalogue.series_from(row) for row in connection.execute(query)}
-
-
 def released_runs(
     connection: Connection,
     release: int,
@@ -83,7 +78,7 @@ def released_runs(
     if changed:
         query = query.where(e.run_id.in_(select(changes.c.run_id)))
     rows = connection.execute(query.order_by(e.observed_at, e.run_id).limit(limit)).all()
-    known = series_by_id(connection, [row.series_id for row in rows])
+    known = catalogue.series_by_id(connection, [row.series_id for row in rows])
     return [
         ReleasedRun(run_id, at, Origin(origin), known[series_id], last, size)
         for run_id, at, origin, series_id, last, size in rows

@@ -11,8 +11,7 @@ from app.domain.codes import DECLINED, OBSERVED, Code
 from app.domain.counts import Counts
 from app.domain.questions import Expected
 from app.domain.rates import Facet
-from app.domain.runs import PROBE, Origin, Series
-from app.store.catalogue import select_series, series_from
+from app.domain.runs import PROBE, Origin
 from app.store.columns import record_from
 from app.store.models import Model
 from app.store.rates import is_current
@@ -111,11 +110,6 @@ def standings_on(connection: Connection, set_id: int, facet: Facet, name: str) -
             connection.execute(query)
         )
     ]
-
-
-def series_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:
-    query = select_series().where(series.c.id.in_(list(ids)))
-    return {row.id: series_from(row) for row in connection.execute(query)}
 
 
 def points_by_run(

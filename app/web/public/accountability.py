@@ -18,13 +18,13 @@ from app.pipeline.callouts import FlaggedJump, NeverDeclines
 from app.stats.agreement import cohens_kappa
 from app.stats.intervals import wilson_interval
 from app.store import accountability
+from app.store.catalogue import series_by_id
 from app.store.change_history import find_changes
 from app.store.reviewers import list_reviewers
-from app.store.standings import series_by_id
 from app.web.attachments import csv_response
 from app.web.caching import LIVE
 from app.web.context import Database, PageNumber, settings_of
-from app.web.paging import DEFAULT_LIMIT, Limit, Page, page_of
+from app.web.paging import Page, Paged
 from app.web.public.change_views import tell
 from app.web.public.series_names import series_names
 from app.web.rendering import render
@@ -224,9 +224,6 @@ def accountability_figures(db: Database, response: Response) -> Accountability:
 
 
 @api.get("/changes")
-def change_responses(
-    request: Request, db: Database, page: PageNumber = 1, limit: Limit = DEFAULT_LIMIT
-) -> Page[ChangeResponse]:
+def change_responses(db: Database, paging: Paged) -> Page[ChangeResponse]:
     """How long each change took to be acknowledged, newest first."""
-    found = _responses(db, (page - 1) * limit, limit + 1)
-    return page_of(request, found, limit, lambda _: {"page": page + 1})
+    return paging.of(_responses(db, paging.rows.start, paging.limit + 1))

@@ -17,11 +17,11 @@ from app.domain.runs import Series
 from app.formats.spreadsheet import Cell
 from app.pipeline.auditing import audit_of, samples_of
 from app.stats.audit import ParserError
+from app.store.catalogue import series_by_id
 from app.store.releases import get_release
-from app.store.standings import series_by_id
 from app.web.attachments import csv_response
-from app.web.context import Database, PageNumber, settings_of
-from app.web.paging import DEFAULT_LIMIT, Limit, Page, page_of
+from app.web.context import Database, settings_of
+from app.web.paging import Page, Paged
 from app.web.public.release_lookup import LATEST, find_release
 from app.web.public.series_names import series_names
 from app.web.rendering import render
@@ -184,12 +184,9 @@ def sample_csv(db: Database, series_id: str, release: AtRelease) -> Response:
 
 
 @api.get("")
-def parser_errors(
-    request: Request, db: Database, page: PageNumber = 1, limit: Limit = DEFAULT_LIMIT
-) -> Page[SeriesError]:
+def parser_errors(db: Database, paging: Paged) -> Page[SeriesError]:
     """The parser's measured error on each series that has a blind audit."""
-    found = _errors(db)[0][(page - 1) * limit : page * limit + 1]
-    return page_of(request, found, limit, lambda _: {"page": page + 1})
+    return paging.of(_errors(db)[0][paging.rows])
 
 
 @api.get("/{series_id}")

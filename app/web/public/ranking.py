@@ -15,7 +15,7 @@ from app.domain.questions import ALL, Expected
 from app.domain.rates import Facet
 from app.domain.runs import Series
 from app.formats.charts_time import sparkline
-from app.store import standings
+from app.store import catalogue, standings
 from app.store.models import Model
 from app.store.standings import Standing, UsedSet
 from app.store.timelines import Point
@@ -108,7 +108,7 @@ def ranking_of(
         current.sort(key=lambda row: (row.series_id not in ranks, row.counts is None))
     shown = current[rows]
     models = {row.model.id for row in shown}
-    series = standings.series_by_id(
+    series = catalogue.series_by_id(
         connection, [row.series_id for row in current if row.model.id in models]
     )
     points = standings.points_by_run(connection, [row.run_id for row in shown], *where)

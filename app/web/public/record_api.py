@@ -12,7 +12,7 @@ from app.domain.runs import Series
 from app.formats import dictionary
 from app.formats.release_rows import rate_rows
 from app.store import listings
-from app.store.exports import series_by_id
+from app.store.catalogue import series_by_id
 from app.store.listings import Selection
 from app.store.release_history import Additions, list_releases
 from app.web.context import Database, absolute, site_of

@@ -7,7 +7,7 @@ from fastapi import Response
 from sqlalchemy import Connection, Row
 
 from app.pipeline.exporting import reply_record
-from app.store.standings import series_by_id
+from app.store.catalogue import series_by_id
 from app.web.attachments import csv_response
 from app.web.public.record_schemas import PublishedReply
 

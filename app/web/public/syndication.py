@@ -9,7 +9,7 @@ from app.domain.questions import ALL
 from app.formats.feed import Item, write_feed
 from app.formats.wording import harmless
 from app.store import listings
-from app.store.exports import series_by_id
+from app.store.catalogue import series_by_id
 from app.store.models import get_model, list_models
 from app.store.release_history import releases_by_number
 from app.store.releases import get_release
