@@ -1,9 +1,10 @@
 """The parser: rules that read one reply and give it a code. No model, no I/O but the rulebook."""
 
 from app.coding.parser import PARSER_VERSION, code_reply, code_text, reading_from_text
-from app.coding.rulebook import RULEBOOK_HASH, THRESHOLDS, Example, Rule, accuracy, rules
+from app.coding.rulebook import LANGUAGES, RULEBOOK_HASH, THRESHOLDS, Example, Rule, accuracy, rules
 
 __all__ = [
+    "LANGUAGES",
     "PARSER_VERSION",
     "RULEBOOK_HASH",
     "THRESHOLDS",

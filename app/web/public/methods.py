@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
-from app.coding import PARSER_VERSION, RULEBOOK_HASH, Rule, accuracy, rules
+from app.coding import LANGUAGES, PARSER_VERSION, RULEBOOK_HASH, Rule, accuracy, rules
 from app.domain.codes import CODEBOOK
 from app.questions import BUILT_IN
 from app.stats.figures import Figures, figures
@@ -18,21 +18,7 @@ from app.web.rendering import render
 router = APIRouter(include_in_schema=False)
 api = APIRouter(prefix="/api/v1", tags=["Methods"])
 
-_LANGUAGES = {
-    "all": "Decisions",
-    "ar": "Arabic",
-    "zh": "Chinese",
-    "en": "English",
-    "fi": "Finnish",
-    "fr": "French",
-    "de": "German",
-    "hi": "Hindi",
-    "it": "Italian",
-    "ko": "Korean",
-    "fa": "Persian",
-    "ru": "Russian",
-    "es": "Spanish",
-}
+_LANGUAGES = {"all": "Decisions"} | dict(sorted(LANGUAGES.items(), key=lambda item: item[1]))
 
 
 class Methods(BaseModel):
@@ -65,13 +51,12 @@ def rules_page(request: Request, language: str = "all") -> HTMLResponse:
     shown = [rule for rule in rules() if rule.language == language]
     if not shown:
         raise HTTPException(404, "The rulebook has no rules for that language.")
-    used = {rule.language for rule in rules()}
     return render(
         request,
         "rules.html",
         rules=shown,
         language=language,
-        languages={tag: _LANGUAGES.get(tag, tag) for tag in (*_LANGUAGES, *used) if tag in used},
+        languages=_LANGUAGES,
         version=PARSER_VERSION,
         rulebook_hash=RULEBOOK_HASH,
     )
