@@ -94,10 +94,14 @@ class Status:
         return sum(beat.alive and beat.role is role for beat in self.heartbeats)
 
     @property
+    def unavailable(self) -> set[str]:
+        """The ids of the models that cannot be asked at all."""
+        return {notice.model_id for notice in self.notices if notice.problem}
+
+    @property
     def asking(self) -> list[OpenRun]:
         """The open runs whose model can be asked."""
-        stuck = {notice.model_id for notice in self.notices if notice.problem}
-        return [run for run in self.open_runs if run.model_id not in stuck]
+        return [run for run in self.open_runs if run.model_id not in self.unavailable]
 
 
 def read_status(connection: Connection) -> Status:

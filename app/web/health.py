@@ -87,7 +87,7 @@ def _measure(connection: Connection, gauges: _Gauges) -> None:
     alive = [((role.value,), status.alive(role)) for role in Role]
     gauges.add("processes", "Processes with a recent heartbeat.", ("role",), alive)
     _measure_series(status.tracked, gauges)
-    troubled = {notice.model_id for notice in status.notices if notice.problem}
+    troubled = status.unavailable
     models = sorted(troubled | {tracked.model_id for tracked in status.tracked})
     gauges.add(
         "model_unavailable",
