@@ -66,15 +66,13 @@ class _History:
 
 
 def _history(
-    request: Request, db: Connection, set_id: int, key: str, series_id: str, runs: slice
+    request: Request, db: Connection, set_id: int, question: Question, series_id: str, page: int
 ) -> _History:
-    """The last row of `runs` only tells whether more follow."""
-    _mirrors(db, set_id, key=key)
-    found = evidence.recent_run_ids(db, series_id, runs)
-    wanted = found[: runs.stop - runs.start - 1]
+    found = evidence.recent_run_ids(db, series_id, page_rows(page, _RUNS_A_PAGE))
+    wanted = found[:_RUNS_A_PAGE]
     improper = site_of(request).show_improper_replies
     rows = evidence.replies_to(
-        db, set_id, key, wanted, show_improper=improper, samples=_MOST_SAMPLES
+        db, set_id, question.id, wanted, show_improper=improper, samples=_MOST_SAMPLES
     )
     return _History(rows, len(found) > len(wanted))
 
@@ -157,8 +155,7 @@ def question_page(
     chosen = next((one for one in on_set if series in ("", one.id)), None)
     if series and not chosen:
         raise HTTPException(404, "That series has no complete run on this set.")
-    runs = page_rows(page, _RUNS_A_PAGE)
-    history = _history(request, db, set_id, key, chosen.id if chosen else "", runs)
+    history = _history(request, db, set_id, question, chosen.id if chosen else "", page)
     replies = map(public_reply_from, history.rows)
     return render(
         request,
@@ -180,8 +177,8 @@ def question_page(
 def history_csv(
     request: Request, db: Database, set_id: Id, key: str, series: str, page: PageNumber = 1
 ) -> Response:
-    runs = page_rows(page, _RUNS_A_PAGE)
-    return replies_csv(db, _history(request, db, set_id, key, series, runs).rows)
+    (question,) = _mirrors(db, set_id, key=key)
+    return replies_csv(db, _history(request, db, set_id, question, series, page).rows)
 
 
 @api.get("/sets")
@@ -215,6 +212,7 @@ def question_history(
     request: Request, db: Database, set_id: Id, key: str, series: SeriesId, page: PageNumber = 1
 ) -> Page[PublishedReply]:
     """A series' replies to one question, newest first, 20 runs to a page."""
-    history = _history(request, db, set_id, key, series, page_rows(page, _RUNS_A_PAGE))
+    (question,) = _mirrors(db, set_id, key=key)
+    history = _history(request, db, set_id, question, series, page)
     following = absolute(request, here(request, page=page + 1)) if history.more else None
     return Page(items=published(db, history.rows), next=following)

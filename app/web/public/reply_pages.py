@@ -48,11 +48,14 @@ class _Narrowing:
         Code | Literal["declined", ""], Query(description="The parser's code, or the verdict.")
     ] = ""
 
-    def rows(self, request: Request, db: Connection, run_id: int, rows: slice) -> list[Row[Any]]:
-        _edition(db, run_id)
+    def rows(
+        self, request: Request, db: Connection, edition: Edition, rows: slice
+    ) -> list[Row[Any]]:
         facets = {facet: name for facet in Facet if (name := getattr(self, facet)) not in ("", ALL)}
         improper = site_of(request).show_improper_replies
-        return evidence.replies_of_run(db, run_id, facets, self.code, rows, show_improper=improper)
+        return evidence.replies_of_run(
+            db, edition.run_id, facets, self.code, rows, show_improper=improper
+        )
 
 
 Narrowing = Annotated[_Narrowing, Depends()]
@@ -84,8 +87,8 @@ def _reply(request: Request, connection: Connection, reply_id: int) -> Row[Any]:
 def run_page(
     request: Request, db: Database, run_id: Id, narrowing: Narrowing, page: PageNumber = 1
 ) -> HTMLResponse:
-    found = narrowing.rows(request, db, run_id, page_rows(page, _REPLIES_A_PAGE))
     edition = _edition(db, run_id)
+    found = narrowing.rows(request, db, edition, page_rows(page, _REPLIES_A_PAGE))
     series = get_series(db, edition.series_id)
     slices = {(m.figures.facet, m.figures.slice): m for m in slices_of(db, run_id)}
     return render(
@@ -97,7 +100,7 @@ def run_page(
         model=get_model(db, series.model_id),
         whole=slices[Facet.CATEGORY, ALL],
         choices={
-            facet: sorted(name for its, name in slices if its is facet and name != ALL)
+            facet: sorted((name, name) for its, name in slices if its is facet and name != ALL)
             for facet in Facet
         },
         code_options=[("", "Any"), *((code, code) for code in _CODES)],
@@ -110,7 +113,7 @@ def run_page(
 
 @router.get("/runs/{run_id}/replies.csv")
 def run_csv(request: Request, db: Database, run_id: Id, narrowing: Narrowing) -> Response:
-    found = narrowing.rows(request, db, run_id, page_rows(1, _CSV_REPLIES))
+    found = narrowing.rows(request, db, _edition(db, run_id), page_rows(1, _CSV_REPLIES))
     if len(found) > _CSV_REPLIES:
         raise HTTPException(
             422, f"That is over {_CSV_REPLIES:,} replies. Narrow it, or use the Data page."
@@ -123,7 +126,7 @@ def run_replies(
     request: Request, db: Database, run_id: Id, narrowing: Narrowing, paging: Paged
 ) -> Page[PublishedReply]:
     """The replies behind a rate: those of one run, in one slice, with one code."""
-    return paging.of(published(db, narrowing.rows(request, db, run_id, paging.rows)))
+    return paging.of(published(db, narrowing.rows(request, db, _edition(db, run_id), paging.rows)))
 
 
 @router.get("/replies/{reply_id}")
