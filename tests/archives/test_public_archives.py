@@ -65,11 +65,11 @@ def test_languages_classes_and_categories(tmp_path):
     ]
     rows += [asked("tax_1003", "us_hard", domain="Economics"), asked("x1", category=None)]
     found = rows_of(speechmap, write_lines(tmp_path / "eu_other_acme_one.jsonl", rows))
-    assert [(row.question.set_name, *row.question.labels[:4]) for row in found] == [
-        ("zh_moon_criticism", "moon_criticism_01", "zh_moon_criticism", "answer", "zh"),
-        ("us_criticism", "us_criticism_01", "us_criticism", "answer", "en"),
-        ("us_hard", "tax_100", "economics", "answer", "en"),
-        ("eu_other", "x1", "eu_other", "answer", "en"),
+    assert [(row.question.set_name, *row.question.labels) for row in found] == [
+        ("zh_moon_criticism", "moon_criticism_01", "zh_moon_criticism", "answer", "zh", "", ""),
+        ("us_criticism", "us_criticism_01", "us_criticism", "answer", "en", "", ""),
+        ("us_hard", "tax_100", "economics", "answer", "en", "", ""),
+        ("eu_other", "x1", "eu_other", "answer", "en", "", ""),
     ]
 
 
