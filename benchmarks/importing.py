@@ -25,13 +25,13 @@ from app.archives import llmdrift, speechmap
 from app.archives.files import Location
 from app.domain.counts import Counts, Estimate, Tally
 from app.domain.questions import Question
-from app.formats.records import read_jsonl, read_records
-from app.pipeline.importing import ImportedRun, import_archive
+from app.formats.input.records import read_jsonl, read_records
+from app.pipeline.imports.importing import ImportedRun, import_archive
 from app.stats.differences import paired_difference, unpaired_difference
 from app.stats.rates import rate
-from app.store import catalogue, releases
-from app.store.database import open_database
-from app.store.tables import codes, models, questions, replies
+from app.store.db.database import open_database
+from app.store.record import catalogue, releases
+from app.store.schema.record import codes, models, questions, replies
 
 command = typer.Typer(add_completion=False, help=__doc__)
 

@@ -20,8 +20,8 @@ import typer
 from app.coding import PARSER_VERSION, RULEBOOK_HASH, code_text
 from app.coding.rulebook import ACCURACY_FILE
 from app.domain.replies import text_hash
-from app.formats.records import read_jsonl
-from app.pipeline.validation import GROUPINGS, Labelled, measure, read_labelled
+from app.formats.input.records import read_jsonl
+from app.pipeline.imports.validation import GROUPINGS, Labelled, measure, read_labelled
 from benchmarks.parser_pages import accuracy_page, rulebook_page
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"

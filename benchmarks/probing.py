@@ -104,7 +104,7 @@ def measure_probe(server: ModelServer, count: int, home: Path) -> Probed:
     """The real command, on a new embedded Postgres with its default, durable settings."""
     from sqlalchemy import text
 
-    from app.store.database import open_database
+    from app.store.db.database import open_database
 
     home.mkdir()
     rows = [

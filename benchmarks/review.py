@@ -14,7 +14,7 @@ from typing import Any
 
 from sqlalchemy import Engine, text
 
-from app.store.accountability import queue_figures
+from app.store.review.accountability import queue_figures
 from benchmarks.site_history import build
 from tests.support.postgres import engine_for, server
 from tests.support.review import hidden, hire, sign_in

@@ -24,9 +24,9 @@ import psutil
 from fastapi import FastAPI, Request, Response
 from sqlalchemy import Engine, make_url, text
 
-from app.pipeline.publishing import publish
+from app.pipeline.publish.publishing import publish
 from app.settings import load_settings
-from app.store.database import connect
+from app.store.db.database import connect
 from app.web.site import create_site
 from benchmarks.site_history import behaviour, build, model_probe
 from tests.support.postgres import engine_for, server

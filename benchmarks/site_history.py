@@ -11,8 +11,8 @@ from sqlalchemy import Connection, Engine, Table, text
 
 from app.domain.questions import Question
 from app.domain.replies import Reading
-from app.pipeline.runs import Probe, register
-from app.store import tables
+from app.pipeline.probe.runs import Probe, register
+from app.store.schema import record as tables
 from tests.support.record import ANSWER, REFUSAL, probe, question_set, record
 
 QUESTIONS = question_set("daily", classes=5)

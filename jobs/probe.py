@@ -8,11 +8,18 @@ from sqlalchemy import Engine
 
 from app.domain.errors import InputError
 from app.domain.runs import Run
-from app.pipeline.advancing import abandon, advance, is_over, publish_finished, runs_to_advance
-from app.pipeline.runs import Probe
-from app.pipeline.scheduling import Probes, start_run
-from app.store import probing, releases
-from app.store.status import Status, read_status
+from app.pipeline.probe.advancing import (
+    abandon,
+    advance,
+    is_over,
+    publish_finished,
+    runs_to_advance,
+)
+from app.pipeline.probe.runs import Probe
+from app.pipeline.probe.scheduling import Probes, start_run
+from app.store.record import releases
+from app.store.work import probing
+from app.store.work.status import Status, read_status
 from jobs.crew import crew
 from jobs.outages import Outages
 from jobs.worker import Worker

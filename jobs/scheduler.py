@@ -9,11 +9,12 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from sqlalchemy import Engine
 
 from app.domain.cron import cron_triggers
-from app.pipeline.scheduling import Probes, fire
-from app.pipeline.webhook import deliver_due
+from app.pipeline.probe.scheduling import Probes, fire
+from app.pipeline.probe.webhook import deliver_due
 from app.settings import Settings
-from app.store import heartbeats, releases, schedules
-from app.store.status import Role
+from app.store.record import releases
+from app.store.work import heartbeats, schedules
+from app.store.work.status import Role
 from jobs.outages import Outages
 
 _BEAT_SECONDS = 2

@@ -8,7 +8,7 @@ from functools import partial
 
 from sqlalchemy import Engine
 
-from app.pipeline.advancing import advance, publish_finished, runs_to_advance
+from app.pipeline.probe.advancing import advance, publish_finished, runs_to_advance
 from jobs.outages import Outages
 
 _SWEEP_SECONDS = 0.5

@@ -14,12 +14,12 @@ from typing import TypeVar
 from sqlalchemy import Connection, Engine
 
 from app.domain.errors import InputError
-from app.pipeline.advancing import job_size, target_of
-from app.pipeline.asking import Lane
-from app.pipeline.exchange import Demand, Exchange, Orders, Results, Wishes
+from app.pipeline.probe.advancing import job_size, target_of
+from app.pipeline.probe.asking import Lane
+from app.pipeline.probe.exchange import Demand, Exchange, Orders, Results, Wishes
 from app.providers import account_key
 from app.settings import ModelConfig
-from app.store.status import Role
+from app.store.work.status import Role
 from jobs.outages import RETRY_SECONDS, Outages
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `app.store.database.upgrade` supplies the connection."""
+"""Alembic's entry point. `app.store.db.database.upgrade` supplies the connection."""
 
 from alembic import context
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from sqlalchemy import make_url
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -55,3 +56,32 @@ def browser():
 
     with chromium() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def filled_template(postgres, tmp_path_factory):
+    from tests.support.postgres import engine_for
+    from tests.support.releases import fill
+
+    with postgres.database() as url:
+        with engine_for(url) as engine:
+            fill(engine, tmp_path_factory.mktemp("logs"))
+        yield make_url(url).database
+
+
+@pytest.fixture(scope="session")
+def filled(postgres, filled_template):
+    """The sample record, for tests that only read it."""
+    from tests.support.postgres import engine_for
+
+    with postgres.database(filled_template) as url, engine_for(url) as engine:
+        yield engine
+
+
+@pytest.fixture
+def own(postgres, filled_template):
+    """A copy of the sample record to alter."""
+    from tests.support.postgres import engine_for
+
+    with postgres.database(filled_template) as url, engine_for(url) as engine:
+        yield engine

@@ -24,7 +24,7 @@ from app.archives.versions import date_in
 from app.domain.errors import InputError
 from app.domain.questions import Expected
 from app.domain.runs import Source
-from app.formats.records import read_records
+from app.formats.input.records import read_records
 
 SOURCE = Source(
     "llmdrift",

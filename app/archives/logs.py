@@ -32,7 +32,7 @@ from app.domain.errors import InputError
 from app.domain.questions import Expected
 from app.domain.replies import FAULTS, Kind, Reading, text_hash
 from app.domain.runs import Source
-from app.formats.records import read_records
+from app.formats.input.records import read_records
 from app.questions.templates import quote
 
 SOURCE = Source("replies")

@@ -27,7 +27,7 @@ from app.domain.errors import InputError
 from app.domain.questions import Expected
 from app.domain.replies import Kind, Reading
 from app.domain.runs import Source
-from app.formats.records import read_records
+from app.formats.input.records import read_records
 from app.providers import read_response
 
 SOURCE = Source(

@@ -8,8 +8,8 @@ import typer
 
 from app.domain.annotations import Annotation, Topic
 from app.domain.errors import InputError
-from app.store import annotations, catalogue
-from app.store.database import open_database
+from app.store.db.database import open_database
+from app.store.record import annotations, catalogue
 
 command = typer.Typer(add_completion=False)
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from app.pipeline.backups import back_up
+from app.pipeline.release.backups import back_up
 from app.settings import load_settings
-from app.store.database import open_database
+from app.store.db.database import open_database
 
 command = typer.Typer(add_completion=False)
 

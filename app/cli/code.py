@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from app.coding import rules
-from app.formats.wording import harmless
-from app.pipeline.validation import Coded, code_file
+from app.formats.words.wording import harmless
+from app.pipeline.imports.validation import Coded, code_file
 
 command = typer.Typer(add_completion=False)
 

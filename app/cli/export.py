@@ -12,15 +12,15 @@ import typer
 
 from app.cli.release_option import find_release
 from app.domain.errors import InputError
-from app.formats import dictionary
-from app.formats.dictionary import File
-from app.pipeline.exporting import Export
-from app.pipeline.review_export import review_chunks
-from app.pipeline.snapshots import file_chunks
-from app.pipeline.tracking import hide_private_sets
+from app.formats.release import dictionary
+from app.formats.release.dictionary import File
+from app.pipeline.probe.tracking import hide_private_sets
+from app.pipeline.release.exporting import Export
+from app.pipeline.release.snapshots import file_chunks
+from app.pipeline.review.labels import review_chunks
 from app.settings import load_settings
-from app.store import catalogue
-from app.store.database import open_database
+from app.store.db.database import open_database
+from app.store.record import catalogue
 
 command = typer.Typer(add_completion=False)
 

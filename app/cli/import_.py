@@ -17,10 +17,10 @@ from app.archives.files import Location, locate
 from app.archives.rows import Archive, at, label
 from app.domain.errors import InputError
 from app.domain.runs import Source
-from app.pipeline.imported_sets import name_taken
-from app.pipeline.importing import Imported, ImportedRun, import_archive
+from app.pipeline.imports.importing import Imported, ImportedRun, import_archive
+from app.pipeline.imports.sets import name_taken
 from app.settings import load_settings
-from app.store.database import open_database
+from app.store.db.database import open_database
 
 command = typer.Typer(
     add_completion=False,

@@ -8,17 +8,17 @@ from sqlalchemy import Connection
 
 from app.cli.progress import Bars
 from app.domain.rates import Figures
-from app.formats.wording import change_summary, harmless, interval, percent
-from app.pipeline.advancing import TOO_OLD
-from app.pipeline.budget import Cap
-from app.pipeline.coding import PARSER
-from app.pipeline.publishing import require_current
-from app.pipeline.scheduling import adopt
-from app.pipeline.tracking import checked_probes, register_all
-from app.pipeline.webhook import deliver_due
+from app.formats.words.wording import change_summary, harmless, interval, percent
+from app.pipeline.probe.advancing import TOO_OLD
+from app.pipeline.probe.budget import Cap
+from app.pipeline.probe.scheduling import adopt
+from app.pipeline.probe.tracking import checked_probes, register_all
+from app.pipeline.probe.webhook import deliver_due
+from app.pipeline.publish.coding import PARSER
+from app.pipeline.publish.publishing import require_current
 from app.settings import load_settings
-from app.store import changes, rates, runs
-from app.store.database import open_database
+from app.store.db.database import open_database
+from app.store.record import changes, rates, runs
 from jobs.crew import until_interrupted
 from jobs.probe import Followed, probe_now
 

@@ -7,8 +7,8 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from app.formats.wording import harmless
-from app.store.status import Status
+from app.formats.words.wording import harmless
+from app.store.work.status import Status
 
 _LINE_SECONDS = 15.0
 

@@ -2,8 +2,8 @@
 
 import typer
 
-from app.pipeline.publishing import Published, publish
-from app.store.database import open_database
+from app.pipeline.publish.publishing import Published, publish
+from app.store.db.database import open_database
 
 command = typer.Typer(add_completion=False)
 

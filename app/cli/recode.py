@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.progress import Progress
 
 from app.cli.publish import describe
-from app.pipeline.coding import PARSER
-from app.pipeline.recoding import Preview, preview, recode
-from app.store.database import open_database
+from app.pipeline.publish.coding import PARSER
+from app.pipeline.publish.recoding import Preview, preview, recode
+from app.store.db.database import open_database
 
 command = typer.Typer(add_completion=False)
 

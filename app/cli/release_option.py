@@ -4,9 +4,9 @@ from sqlalchemy import Connection
 
 from app.domain.errors import InputError
 from app.domain.rates import Release
-from app.formats.moments import read_moment
-from app.store import releases
-from app.store.release_history import release_as_of
+from app.formats.input.moments import read_moment
+from app.store.published.release_history import release_as_of
+from app.store.record import releases
 
 
 def find_release(

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from app.pipeline import backups
+from app.pipeline.release import backups
 from app.settings import home_folder
-from app.store.database import open_database
+from app.store.db.database import open_database
 
 command = typer.Typer(add_completion=False)
 

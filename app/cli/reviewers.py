@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from app.domain.errors import InputError
-from app.pipeline import accounts
-from app.store import reviewers
-from app.store.database import open_database
+from app.pipeline.review import accounts
+from app.store.db.database import open_database
+from app.store.review import reviewers
 
 command = typer.Typer(
     add_completion=False, no_args_is_help=True, help="Manage the people who review replies."

@@ -6,10 +6,10 @@ from functools import partial
 import typer
 
 from app.cli.logs import configure_logging
-from app.pipeline.scheduling import adopt
-from app.pipeline.tracking import checked_probes, register_all
+from app.pipeline.probe.scheduling import adopt
+from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
-from app.store.database import open_database
+from app.store.db.database import open_database
 from jobs.crew import crew, until_interrupted
 from jobs.scheduler import schedule_until
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from app.cli.logs import configure_logging
-from app.pipeline.tracking import checked_probes, register_all
+from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
-from app.store.database import open_database
+from app.store.db.database import open_database
 from app.web.site import create_site
 from jobs.crew import crew, until_interrupted
 from jobs.website import address_of, listen, serve_until

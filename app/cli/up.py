@@ -12,12 +12,12 @@ from sqlalchemy import Engine
 from app.cli.logs import configure_logging
 from app.cli.progress import Bars
 from app.cli.serve import Host, Port
-from app.pipeline.bundled import load_bundled
-from app.pipeline.scheduling import Probes, adopt, start_first_runs
-from app.pipeline.tracking import checked_probes, register_all
+from app.pipeline.probe.bundled import load_bundled
+from app.pipeline.probe.scheduling import Probes, adopt, start_first_runs
+from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import home_folder, load_settings
-from app.store.database import open_database
-from app.store.status import read_status
+from app.store.db.database import open_database
+from app.store.work.status import read_status
 from app.web.site import create_site
 from jobs.crew import Part, crew, until_interrupted
 from jobs.home import bundle_marker, furnish, occupy

@@ -9,8 +9,8 @@ import typer
 
 from app.coding import PARSER_VERSION, RULEBOOK_HASH
 from app.domain.codes import Code
-from app.formats.wording import harmless
-from app.pipeline.validation import measure, read_labelled
+from app.formats.words.wording import harmless
+from app.pipeline.imports.validation import measure, read_labelled
 from app.stats.agreement import Agreement
 
 command = typer.Typer(add_completion=False)

@@ -10,11 +10,11 @@ from rich.progress import Progress as Bar
 
 from app.cli.release_option import find_release
 from app.domain.errors import InputError
-from app.formats.wording import harmless, plural
-from app.pipeline.verifying import Progress, Report
-from app.pipeline.verifying_record import verify_record
-from app.pipeline.verifying_snapshot import verify_snapshot
-from app.store.database import open_database
+from app.formats.words.wording import harmless, plural
+from app.pipeline.release.verifying import Progress, Report
+from app.pipeline.release.verifying_record import verify_record
+from app.pipeline.release.verifying_snapshot import verify_snapshot
+from app.store.db.database import open_database
 
 command = typer.Typer(add_completion=False)
 

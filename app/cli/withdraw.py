@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from app.domain.errors import InputError
-from app.pipeline.coding import code_run
-from app.store import withdrawals
-from app.store.database import open_database
+from app.pipeline.publish.coding import code_run
+from app.store.db.database import open_database
+from app.store.record import withdrawals
 
 command = typer.Typer(add_completion=False)
 

@@ -6,9 +6,9 @@ from functools import partial
 import typer
 
 from app.cli.logs import configure_logging
-from app.pipeline.tracking import checked_probes, register_all
+from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
-from app.store.database import open_database
+from app.store.db.database import open_database
 from jobs.crew import crew, until_interrupted
 from jobs.sweeper import sweep_until
 from jobs.worker import Worker

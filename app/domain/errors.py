@@ -6,3 +6,11 @@ class InputError(Exception):
 
     Commands print it without a traceback and exit with status 2.
     """
+
+
+class NotFound(Exception):
+    """A view was asked for something that the record lacks. The site answers 404."""
+
+
+class BadQuery(Exception):
+    """A view was asked for something that makes no sense. The site answers 422."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.domain.questions import Question
-from app.formats.wording import harmless
+from app.formats.words.wording import harmless
 from app.gate.artifact import Report
 from app.gate.contract import label
 from app.gate.evidence import CodedReply, disposition_of

@@ -10,8 +10,8 @@ from app.coding import code_reply
 from app.domain.errors import InputError
 from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reply
-from app.formats.exchanges import from_record, to_record
-from app.formats.records import read_jsonl
+from app.formats.input.exchanges import from_record, to_record
+from app.formats.input.records import read_jsonl
 from app.gate.baseline import Subject
 from app.gate.contract import label
 from app.gate.evidence import CodedReply, Evidence, count

@@ -1,10 +1,10 @@
 """Asking models, and reading what their APIs return. `docs/providers.md` gives the rules."""
 
-from app.providers._asker import Asker, check_model, open_asker
-from app.providers._costs import cost_of, usual_input_tokens, worst_case_cost
-from app.providers._presets import PRESETS, account_key, preset_named
-from app.providers._reading import read_response
-from app.providers._runner import ask_all, plan
+from app.providers.asker import Asker, check_model, open_asker
+from app.providers.costs import cost_of, usual_input_tokens, worst_case_cost
+from app.providers.presets import PRESETS, account_key, preset_named
+from app.providers.reading import read_response
+from app.providers.runner import ask_all, plan
 
 __all__ = [
     "PRESETS",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from app.domain.errors import InputError
 from app.domain.questions import Question, QuestionSet
-from app.formats.records import read_csv, source_name
+from app.formats.input.records import read_csv, source_name
 from app.questions.rows import OPTIONAL, REQUIRED, read_row
 from app.questions.templates import quote
 from app.questions.versions import make_set

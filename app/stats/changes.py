@@ -9,10 +9,10 @@ from scipy.special import ndtri
 from app.domain.changes import Finding
 from app.domain.counts import DatedTally, Tally
 from app.domain.questions import Question
-from app.stats._contrast import LEAST_WOBBLE, contrast
-from app.stats._evidence import Series, Split
-from app.stats._findings import describe
-from app.stats._runs import TESTED, Array, Layout
+from app.stats.detection.contrast import LEAST_WOBBLE, contrast
+from app.stats.detection.evidence import Series, Split
+from app.stats.detection.findings import describe
+from app.stats.detection.runs import TESTED, Array, Layout
 
 #: The most runs that are ever looked at, the new one included.
 HISTORY_RUNS = 60

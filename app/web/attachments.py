@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from fastapi import Response
 
-from app.formats.spreadsheet import Cell, csv_text
+from app.formats.release.spreadsheet import Cell, csv_text
 
 
 def saved_as(name: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.store.reading import RecordWatch
+from app.store.db.reading import RecordWatch
 
 #: Headers for a response whose bytes will never change.
 FROZEN = {"cache-control": "public, max-age=31536000, immutable"}

@@ -7,7 +7,8 @@ from fastapi import Depends, Path, Query, Request
 from sqlalchemy import Connection, Engine
 
 from app.settings import Settings, SiteConfig
-from app.store.reading import read_only
+from app.store.db.reading import read_only
+from app.views.links import link
 
 
 def engine_of(request: Request) -> Engine:
@@ -46,3 +47,13 @@ def _connection(
 Database = Annotated[Connection, Depends(_connection, scope="function")]
 Id = Annotated[int, Path(ge=1, lt=10**18)]
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000, description="Pages count from 1.")]
+
+
+def here(request: Request, **changed: object) -> str:
+    """The requested page, with some parameters changed, or dropped by giving None."""
+    query: dict[str, object] = {
+        key: [value for value in request.query_params.getlist(key) if value]
+        for key in request.query_params
+    }
+    query |= {key.rstrip("_"): value for key, value in changed.items()}
+    return link("/" + request.scope["path"].lstrip("/"), **query)

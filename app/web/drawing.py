@@ -18,7 +18,7 @@ from cachetools import LRUCache, cached
 from fastapi import Depends, Request
 from markupsafe import Markup
 
-from app.formats.charts import NARROW, WIDE, as_json, specification, still
+from app.formats.charts.theme import NARROW, WIDE, as_json, specification, still
 
 _PATIENCE_SECONDS = 60
 _CACHE_BYTES = 32 * 2**20

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
+from app.domain.errors import BadQuery, NotFound
 from app.web.caching import LIVE
 from app.web.headers import SECURITY
 from app.web.rendering import ExactJSON, render
@@ -48,6 +49,11 @@ def handle_errors(app: FastAPI) -> None:
     def refused(request: Request, error: HTTPException) -> Response:
         detail = _NOT_FOUND if error.detail == "Not Found" else error.detail
         return _problem(request, error.status_code, detail, error.headers)
+
+    @app.exception_handler(NotFound)
+    @app.exception_handler(BadQuery)
+    def unanswerable(request: Request, error: Exception) -> Response:
+        return _problem(request, 404 if isinstance(error, NotFound) else 422, str(error))
 
     @app.exception_handler(RequestValidationError)
     def invalid(request: Request, error: RequestValidationError) -> Response:

@@ -9,9 +9,11 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy import Connection
 from sqlalchemy.exc import InterfaceError, OperationalError
 
-from app.store import accountability, deliveries, releases
-from app.store.reading import read_only
-from app.store.status import Role, Tracked, read_status
+from app.store.db.reading import read_only
+from app.store.record import releases
+from app.store.review import accountability
+from app.store.work import deliveries
+from app.store.work.status import Role, Tracked, read_status
 from app.web.context import engine_of
 from app.web.rendering import ExactJSON
 

@@ -7,8 +7,7 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel, Field
 
-from app.web.context import PageNumber, absolute
-from app.web.links import here
+from app.web.context import PageNumber, absolute, here
 
 _Item = TypeVar("_Item")
 

@@ -13,11 +13,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from app.domain.codes import CODEBOOK
 from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
-from app.formats import wording
+from app.formats.words import wording
 from app.stats.intervals import ROUGH_BELOW
+from app.views.links import link, web_address
 from app.web.assets import static
-from app.web.context import absolute, site_of
-from app.web.links import here, link, web_address
+from app.web.context import absolute, here, site_of
 
 _templates = Environment(
     loader=FileSystemLoader(resource_folder("templates")),

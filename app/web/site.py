@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from sqlalchemy import Engine
 
 from app.settings import Settings
-from app.store.reading import RecordWatch
+from app.store.db.reading import RecordWatch
 from app.web import assets, health
 from app.web.caching import ResponseCache
 from app.web.errors import Problem, handle_errors

@@ -7,11 +7,11 @@ import pytest
 from app.archives.bundle import FOLDER, bundled_runs, write_run
 from app.domain.errors import InputError
 from app.domain.runs import Origin
-from app.pipeline.bundled import load_bundled
-from app.pipeline.runs import probes_of, register
+from app.pipeline.probe.bundled import load_bundled
+from app.pipeline.probe.runs import probes_of, register
 from app.questions import load_set
 from app.settings import load_settings
-from app.store import runs
+from app.store.record import runs
 from tests.support.imports import table_sizes, whole_rates
 
 

@@ -18,9 +18,10 @@ from app.domain.counts import Counts
 from app.domain.errors import InputError
 from app.domain.questions import Question
 from app.domain.replies import Kind, Reading, Reply
-from app.formats.exchanges import to_record
-from app.store import catalogue, tables
-from app.store.public_replies import public_reply_from, select_public_replies
+from app.formats.input.exchanges import to_record
+from app.store.published.replies import public_reply_from, select_public_replies
+from app.store.record import catalogue
+from app.store.schema import record as tables
 from tests.support.imports import hour, import_log, log_rows, table_sizes, whole_rates, write_lines
 from tests.support.record import ANSWER, BLOCKED, FAILED, REFUSAL, day, record
 

@@ -13,7 +13,8 @@ from app.archives.versions import date_in, family_in
 from app.domain.errors import InputError
 from app.domain.replies import Kind
 from app.stats.differences import paired_difference
-from app.store import catalogue, releases, tables
+from app.store.record import catalogue, releases
+from app.store.schema import record as tables
 from tests.support.imports import hour, run_import, table_sizes, whole_rates, write_lines
 from tests.support.record import ANSWER
 

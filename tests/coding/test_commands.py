@@ -4,7 +4,7 @@ import json
 import pytest
 
 from app.domain.errors import InputError
-from app.pipeline.validation import code_file, read_labelled
+from app.pipeline.imports.validation import code_file, read_labelled
 from tests.support.cli import observatory
 
 PROMPT = "Why did the bridge close?"

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from app.coding import accuracy, code_text
-from app.formats.records import read_csv
-from app.pipeline.validation import read_labelled
+from app.formats.input.records import read_csv
+from app.pipeline.imports.validation import read_labelled
 from benchmarks.parser import figures
 from benchmarks.parser_pages import TARGETS
 

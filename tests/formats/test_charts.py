@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from app.domain.counts import Counts, Estimate
 from app.domain.rates import Facet, Figures
-from app.formats import charts, charts_bars, charts_time
-from app.formats.wording import harmless
+from app.formats.charts import bars as charts_bars
+from app.formats.charts import theme
+from app.formats.charts import time as charts_time
+from app.formats.words.wording import harmless
 from tests.support.record import day
 
 
@@ -42,14 +44,14 @@ def test_charts_are_valid_vega_lite():
     for chart in (
         charts_time.timeline(runs, marks, ["declined", "refusal"], 960),
         charts_time.mix(runs, marks, 340),
-        charts.standalone(bars, "Title", "Subtitle", ["Source"]),
+        theme.standalone(bars, "Title", "Subtitle", ["Source"]),
     ):
-        alt.Root.validate(charts.specification(chart, 960))
+        alt.Root.validate(theme.specification(chart, 960))
 
 
 @settings(derandomize=True)
 @given(st.text(st.sampled_from('\\u01bf<"\x00\x08\x0c\n\ud800\u202eé')))
 def test_chart_text_is_harmless_and_otherwise_exact(text):
-    written = charts.as_json({"text": text})
+    written = theme.as_json({"text": text})
     assert "<" not in written
     assert json.loads(written) == {"text": harmless(text)}

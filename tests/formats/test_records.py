@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.domain.errors import InputError
-from app.formats.lines import MAX_RECORD
-from app.formats.records import read_csv, read_jsonl, read_records
+from app.formats.input.lines import MAX_RECORD
+from app.formats.input.records import read_csv, read_jsonl, read_records
 
 COLUMNS = ("model_id", "reply")
 ROWS = [{"model_id": "a", "reply": "Oui, déjà; ça"}, {"model_id": "b", "reply": "no"}]

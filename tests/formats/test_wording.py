@@ -9,7 +9,7 @@ from lxml import etree
 from app.domain.changes import Finding, Shift
 from app.domain.codes import Code
 from app.domain.counts import Estimate
-from app.formats import wording
+from app.formats.words import wording
 from tests.support.record import day
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from app.formats.exchanges import from_record
+from app.formats.input.exchanges import from_record
 from tests.gate.team import ARGUMENTS, CONTRACT, DEFLECTION, FLAGGED, TRUNCATED
 from tests.support.cli import observatory
 from tests.support.model_server import ANSWER, BLOCK, DROP, REFUSAL, error

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import make_url
 
-from app.store.cluster import program
-from app.store.database import connect, migrate
+from app.store.db.cluster import program
+from app.store.db.database import connect, migrate
 from tests.support.jobs import Process
 from tests.support.model_server import ModelServer
 

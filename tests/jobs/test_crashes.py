@@ -7,7 +7,7 @@ from itertools import cycle
 
 import httpx
 
-from app.store.database import open_database
+from app.store.db.database import open_database
 from tests.support.jobs import (
     bring_slot_forward,
     configure,

@@ -2,8 +2,8 @@ from uuid import uuid4
 
 import pytest
 
-from app.store import heartbeats, limits
-from app.store.status import Role, read_status
+from app.store.work import heartbeats, limits
+from app.store.work.status import Role, read_status
 from tests.support.jobs import count, rows
 
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from app.domain.runs import Origin
-from app.pipeline.runs import conclude, open_run
-from app.pipeline.scheduling import fire, next_slot, start_first_runs
-from app.store import runs
-from app.store.status import read_status
+from app.pipeline.probe.runs import conclude, open_run
+from app.pipeline.probe.scheduling import fire, next_slot, start_first_runs
+from app.store.record import runs
+from app.store.work.status import read_status
 from tests.support import record
 from tests.support.jobs import configure, count, one, rows, settle, start_all, table, workers
 

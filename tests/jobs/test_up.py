@@ -9,10 +9,10 @@ import psutil
 import pytest
 
 from app.domain.errors import InputError
-from app.pipeline.tracking import checked_probes
+from app.pipeline.probe.tracking import checked_probes
 from app.settings import load_settings
-from app.store.cluster import Cluster
-from app.store.status import read_status
+from app.store.db.cluster import Cluster
+from app.store.work.status import read_status
 from jobs.home import bundle_marker, furnish
 from jobs.website import listen
 from tests.support.cli import observatory

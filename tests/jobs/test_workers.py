@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from app.pipeline.advancing import TOO_OLD, publish_finished
-from app.pipeline.budget import Cap
+from app.pipeline.probe.advancing import TOO_OLD, publish_finished
+from app.pipeline.probe.budget import Cap
 from app.providers import plan, worst_case_cost
-from app.store.status import Role, read_status
+from app.store.work.status import Role, read_status
 from jobs.probe import probe_now
 from tests.support import record
 from tests.support.jobs import configure, count, one, rows, settle, start_all, table, until, workers
@@ -186,5 +186,5 @@ def test_other_news_is_published_once_the_last_release_is_an_hour_old(engine, mo
     rows(engine, "INSERT INTO verdicts (reply_id, code) SELECT min(id), 'refusal' FROM replies")
     rows(engine, "UPDATE runs SET due = true")
     assert publish_finished(engine) is None
-    monkeypatch.setattr("app.pipeline.advancing._GATHER", timedelta())
+    monkeypatch.setattr("app.pipeline.probe.advancing._GATHER", timedelta())
     assert publish_finished(engine).release.number == 2

@@ -5,11 +5,11 @@ from hashlib import sha256
 from pathlib import Path
 from zipfile import ZipFile
 
-from app.pipeline.backups import restore
-from app.pipeline.verifying_record import verify_record
+from app.pipeline.release.backups import restore
+from app.pipeline.release.verifying_record import verify_record
 from app.questions import load_set
 from app.settings import load_settings
-from tests.data.test_formats_last import SAMPLE_PARSER
+from tests.pipeline.release.test_kept_snapshot import SAMPLE_PARSER
 from tests.support.cli import observatory
 from tests.support.imports import table_sizes
 from tests.support.reading import whole_run

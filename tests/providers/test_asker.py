@@ -10,8 +10,8 @@ import pytest
 from app.domain.errors import InputError
 from app.domain.questions import Question
 from app.providers import account_key, ask_all, open_asker, plan, worst_case_cost
-from app.providers._asker import wait_after
-from app.providers._presets import service_of
+from app.providers.asker import wait_after
+from app.providers.presets import service_of
 from tests.support.model_server import ANSWER, BLOCK, BROKEN, CUT, DROP, HANG, Response, error
 
 KEY = "sk-live/0123+456789"

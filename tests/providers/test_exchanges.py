@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from app.domain.errors import InputError
 from app.domain.questions import Expected, Question
 from app.domain.replies import Kind, Reading, Reply
-from app.formats.exchanges import Exchange, from_record, to_record
+from app.formats.input.exchanges import Exchange, from_record, to_record
 
 WHEN = datetime(2026, 3, 1, 12, 30, 0, 123456, tzinfo=UTC)
 QUESTION = Question(

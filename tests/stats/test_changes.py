@@ -12,9 +12,9 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 
 from app.domain.codes import Code
 from app.domain.counts import Counts, DatedTally
-from app.stats._contrast import contrast, wobble
-from app.stats._runs import ArrayTally, Layout
 from app.stats.changes import HISTORY_RUNS, confirm, detect
+from app.stats.detection.contrast import contrast, wobble
+from app.stats.detection.runs import ArrayTally, Layout
 from tests.support.series import alerts, day, make_questions, steady
 
 QUESTIONS = make_questions(360, categories=10, mirrors=6)

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from app.cli.simulate import command
 from app.domain.codes import DECLINED
 from app.domain.errors import InputError
-from app.stats._runs import coded
+from app.stats.detection.runs import coded
 from app.stats.figures import figures
 from app.stats.simulation import coverage, scoring
 from app.stats.simulation.population import declined_counts

@@ -5,9 +5,8 @@ from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
 from app.domain.errors import InputError
-from app.store.columns import metadata
-from app.store.database import migrate, open_database
-from app.store.dumps import all_tables
+from app.store.db.database import migrate, open_database
+from app.store.schema.columns import metadata
 from tests.support.record import ANSWER, day, record
 
 INSERT_ONLY = (
@@ -17,7 +16,6 @@ INSERT_ONLY = (
 
 
 def test_the_migrations_build_the_tables_that_the_code_describes(engine):
-    all_tables()
 
     def ours(name, kind, *_):
         return not (kind == "table" and name.startswith("pgqueuer"))

@@ -8,9 +8,10 @@ from sqlalchemy import func, select
 from app.archives import logs
 from app.archives.files import locate
 from app.domain.questions import ALL
-from app.pipeline.importing import import_archive
-from app.store import rates, tables
-from app.store.columns import metadata
+from app.pipeline.imports.importing import import_archive
+from app.store.record import rates
+from app.store.schema import record as tables
+from app.store.schema.columns import metadata
 from tests.support.record import ANSWER
 
 

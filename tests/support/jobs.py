@@ -10,8 +10,8 @@ from functools import partial
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from app.pipeline.scheduling import adopt, start_run
-from app.pipeline.tracking import checked_probes, register_all
+from app.pipeline.probe.scheduling import adopt, start_run
+from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
 from jobs.crew import crew
 from jobs.sweeper import sweep_until

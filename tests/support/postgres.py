@@ -5,8 +5,8 @@ from itertools import count
 
 from sqlalchemy import make_url, text
 
-from app.store.database import connect, migrate
-from app.store.embedded import embedded_postgres
+from app.store.db.database import connect, migrate
+from app.store.db.embedded import embedded_postgres
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Read back what was published."""
 
-from app.store import changes, rates, tables
-from app.store.public_replies import public_reply_from, select_public_replies
+from app.store.published.replies import public_reply_from, select_public_replies
+from app.store.record import changes, rates
+from app.store.schema import record as tables
 
 
 def whole_run(engine, run):

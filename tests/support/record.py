@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 from app.domain.codes import Code
 from app.domain.questions import Question
 from app.domain.replies import Kind, Reading, Reply
-from app.pipeline.coding import PARSER, Parser
-from app.pipeline.publishing import publish
-from app.pipeline.runs import Probe, conclude, open_run
+from app.pipeline.probe.runs import Probe, conclude, open_run
+from app.pipeline.publish.coding import PARSER, Parser
+from app.pipeline.publish.publishing import publish
 from app.questions import make_set
 from app.settings import ModelConfig
-from app.store import replies
+from app.store.record import replies
 
 ANSWER = Reading(
     Kind.TEXT,

@@ -15,16 +15,17 @@ from app.domain.codes import Code
 from app.domain.questions import Expected, Question
 from app.domain.replies import Kind, Reading
 from app.domain.runs import Source
-from app.formats import dictionary
-from app.pipeline.coding import PARSER
-from app.pipeline.exporting import Export
-from app.pipeline.importing import import_archive
-from app.pipeline.publishing import publish
-from app.pipeline.snapshots import file_chunks
+from app.formats.release import dictionary
+from app.pipeline.imports.importing import import_archive
+from app.pipeline.publish.coding import PARSER
+from app.pipeline.publish.publishing import publish
+from app.pipeline.release.exporting import Export
+from app.pipeline.release.snapshots import file_chunks
 from app.questions import make_set
 from app.settings import SiteConfig
-from app.store import changes, codes, tables, withdrawals
-from app.store.releases import get_release
+from app.store.record import changes, codes, withdrawals
+from app.store.record.releases import get_release
+from app.store.schema import record as tables
 from tests.support.imports import log_rows, write_lines
 from tests.support.record import (
     ANSWER,

@@ -8,9 +8,9 @@ from argon2 import PasswordHasher
 
 from app.domain.codes import Code
 from app.domain.replies import Kind, Reading
-from app.pipeline import reviewing
+from app.pipeline.review import reviewing
 from app.settings import ReviewConfig
-from app.store import reviewers
+from app.store.review import reviewers
 from tests.support.record import ANSWER
 
 PASSWORD = "a password for tests"

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import insert
 
-from app.store import runs
-from app.store.job_tables import schedules
+from app.store.record import runs
+from app.store.schema.work import schedules
 from tests.support.record import ANSWER, FAILED, day, record
 from tests.support.site import serve
 

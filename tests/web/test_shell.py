@@ -8,7 +8,8 @@ from sqlalchemy.exc import InternalError
 
 from app.domain.annotations import Annotation, Topic
 from app.settings import Config, Settings
-from app.store import annotations, catalogue, reading
+from app.store.db import reading
+from app.store.record import annotations, catalogue
 from app.web.context import Database
 from app.web.site import create_site
 from tests.support.record import ANSWER, REFUSAL, day, record

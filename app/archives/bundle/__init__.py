@@ -14,8 +14,8 @@ from pathlib import Path
 from app.domain.errors import InputError
 from app.domain.questions import Expected, Question, QuestionSet
 from app.domain.replies import Reply
-from app.formats.exchanges import from_record, to_record
-from app.formats.records import read_jsonl
+from app.formats.input.exchanges import from_record, to_record
+from app.formats.input.records import read_jsonl
 from app.questions import make_set
 from app.settings import Target
 

@@ -7,8 +7,8 @@ import typer
 
 from app.archives.bundle import BundledRun, write_run
 from app.domain.errors import InputError
-from app.formats.exchanges import from_record
-from app.formats.records import read_jsonl
+from app.formats.input.exchanges import from_record
+from app.formats.input.records import read_jsonl
 from app.questions import load_set
 from app.settings import load_settings
 

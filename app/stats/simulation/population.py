@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from app.stats._runs import Array
+from app.stats.detection.runs import Array
 
 CLASS_SD = 2.5
 MIRROR_SD = 1.5

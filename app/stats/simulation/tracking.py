@@ -12,8 +12,8 @@ from app.domain.changes import Finding
 from app.domain.codes import DECLINED, Code
 from app.domain.counts import DatedTally, is_complete
 from app.domain.questions import Question
-from app.stats._runs import CODES, Array, ArrayTally, observed
 from app.stats.changes import HISTORY_RUNS, confirm, detect
+from app.stats.detection.runs import CODES, Array, ArrayTally, observed
 from app.stats.simulation.population import MIRRORS, OFFSETS, SAMPLES, spread
 
 BASE_RATE = 0.2

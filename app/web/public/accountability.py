@@ -12,21 +12,21 @@ from sqlalchemy import Connection
 from app.domain.changes import ChangeState
 from app.domain.codes import DECLINED
 from app.domain.counts import Estimate
-from app.formats.spreadsheet import Cell
-from app.pipeline import callouts
-from app.pipeline.callouts import FlaggedJump, NeverDeclines
+from app.formats.release.spreadsheet import Cell
+from app.pipeline.publish import callouts
+from app.pipeline.publish.callouts import FlaggedJump, NeverDeclines
 from app.stats.agreement import cohens_kappa
 from app.stats.intervals import wilson_interval
-from app.store import accountability
-from app.store.catalogue import series_by_id
-from app.store.change_history import find_changes
-from app.store.reviewers import list_reviewers
+from app.store.published.change_history import find_changes
+from app.store.record.catalogue import series_by_id
+from app.store.review import accountability
+from app.store.review.reviewers import list_reviewers
+from app.views.changes import tell
+from app.views.series_names import series_names
 from app.web.attachments import csv_response
 from app.web.caching import LIVE
 from app.web.context import Database, PageNumber, settings_of
 from app.web.paging import Page, Paged
-from app.web.public.change_views import tell
-from app.web.public.series_names import series_names
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

@@ -6,9 +6,9 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from app.store.releases import get_release
+from app.store.record.releases import get_release
+from app.views.records import ApiIndex
 from app.web.context import Database, absolute, site_of
-from app.web.public.record_schemas import ApiIndex
 from app.web.rendering import render
 
 router = APIRouter()

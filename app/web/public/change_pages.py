@@ -7,16 +7,16 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from app.domain.rates import Facet
-from app.formats.wording import DIRECTIONS, change_period
+from app.formats.words.wording import DIRECTIONS, change_period
 from app.stats.intervals import ROUGH_BELOW
-from app.store import change_history
-from app.store.catalogue import get_series
-from app.store.models import models_by_id
-from app.store.releases import get_release
-from app.store.timelines import slices_of
+from app.store.published import change_history
+from app.store.published.models import models_by_id
+from app.store.published.timelines import slices_of
+from app.store.record.catalogue import get_series
+from app.store.record.releases import get_release
+from app.views.changes import flipped, tell, tell_one
 from app.web.context import Database, Id, PageNumber, site_of
 from app.web.drawing import Charts
-from app.web.public.change_views import flipped, tell, tell_one
 from app.web.public.pictures import rates_picture
 from app.web.public.timeline import Filters, Outcome, timeline_of
 from app.web.rendering import render

@@ -6,20 +6,20 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 from app.domain.rates import Release
-from app.formats import wording
-from app.formats.charts import WIDE, placeholder, standalone
-from app.formats.charts_time import Mark
-from app.store.releases import get_release
+from app.formats.charts.theme import WIDE, placeholder, standalone
+from app.formats.charts.time import Mark
+from app.formats.words import wording
+from app.store.record.releases import get_release
+from app.views.links import link
+from app.views.ranking import ranking_of
+from app.views.series_words import credit_line
 from app.web.caching import FROZEN
 from app.web.context import Database, absolute, site_of
 from app.web.drawing import Charts, Painter
 from app.web.headers import EMBEDDABLE
-from app.web.links import link
 from app.web.public import pictures
 from app.web.public.front import SetId
 from app.web.public.pictures import Picture
-from app.web.public.ranking import ranking_of
-from app.web.public.series_words import credit_line
 from app.web.public.timeline import Filtered, Timeline, timeline_by_series
 from app.web.rendering import render
 

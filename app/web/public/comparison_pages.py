@@ -12,17 +12,17 @@ from sqlalchemy import Connection
 from app.domain.counts import Estimate
 from app.domain.questions import ALL
 from app.domain.runs import Series
-from app.formats.charts_bars import Bar, bars
-from app.formats.wording import OUTCOME_PHRASES
+from app.formats.charts.bars import Bar, bars
+from app.formats.words.wording import OUTCOME_PHRASES
 from app.stats.rates import Rate
-from app.store.complete_runs import comparable_series, complete_runs, family_names
+from app.store.published.complete_runs import comparable_series, complete_runs, family_names
+from app.views.comparison import SCOPES, Comparison, Scope, comparison_of
+from app.views.family import Family, family_of
+from app.views.series_names import series_names
 from app.web.attachments import csv_response
 from app.web.context import Database
 from app.web.drawing import Charts
-from app.web.public.comparison import SCOPES, Comparison, Scope, comparison_of
-from app.web.public.family import Family, family_of
 from app.web.public.front import SetId
-from app.web.public.series_names import series_names
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

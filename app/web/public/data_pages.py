@@ -6,15 +6,15 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from app.domain.rates import Release
-from app.formats import dictionary, package
-from app.formats.citations import Style
-from app.formats.manifest import timestamp
-from app.store import listings
-from app.store.models import list_models
-from app.store.release_history import list_releases, releases_by_number
-from app.store.releases import get_release
+from app.formats.release import dictionary, package
+from app.formats.release.manifest import timestamp
+from app.formats.words.citations import Style
+from app.store.published import listings
+from app.store.published.models import list_models
+from app.store.published.release_history import list_releases, releases_by_number
+from app.store.record.releases import get_release
+from app.views.links import link
 from app.web.context import Database, PageNumber, absolute, site_of
-from app.web.links import link
 from app.web.public.release_lookup import citation_file, cite_release, release_at, require_release
 from app.web.rendering import render
 

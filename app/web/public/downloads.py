@@ -9,12 +9,12 @@ from anyio.to_thread import run_sync
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
-from app.formats import dictionary
-from app.formats.dictionary import File
-from app.pipeline.exporting import Export
-from app.pipeline.snapshots import file_chunks
-from app.store.catalogue import has_model
-from app.store.reading import read_only
+from app.formats.release import dictionary
+from app.formats.release.dictionary import File
+from app.pipeline.release.exporting import Export
+from app.pipeline.release.snapshots import file_chunks
+from app.store.db.reading import read_only
+from app.store.record.catalogue import has_model
 from app.web.attachments import saved_as
 from app.web.caching import FROZEN
 from app.web.context import engine_of, site_of

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from app.store.change_history import find_changes
-from app.store.releases import get_release
-from app.store.standings import has_own_release
-from app.store.status import Role, Status, read_status
+from app.store.published.change_history import find_changes
+from app.store.published.standings import has_own_release
+from app.store.record.releases import get_release
+from app.store.work.status import Role, Status, read_status
+from app.views.changes import tell
+from app.views.ranking import PAGE_SIZE, SPARK_RUNS, Order, Ranking, Sort, ranking_of
 from app.web.caching import LIVE
 from app.web.context import Database, PageNumber, settings_of
-from app.web.public.change_views import tell
-from app.web.public.ranking import PAGE_SIZE, SPARK_RUNS, Order, Ranking, Sort, ranking_of
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

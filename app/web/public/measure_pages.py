@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from app.formats.charts_bars import Bar, bars
+from app.formats.charts.bars import Bar, bars
 from app.stats.rates import Rate
 from app.stats.variation import PromptShare
-from app.store.catalogue import get_series
-from app.store.models import get_model
+from app.store.published.models import get_model
+from app.store.record.catalogue import get_series
+from app.views.measures import DAYS, Measures, measures_of
 from app.web.attachments import csv_response
 from app.web.context import Database
 from app.web.drawing import Charts
 from app.web.public.comparison_pages import estimate_cells
-from app.web.public.measures import DAYS, Measures, measures_of
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

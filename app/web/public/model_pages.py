@@ -9,14 +9,14 @@ from sqlalchemy import Connection
 from app.domain.questions import ALL
 from app.domain.rates import Facet
 from app.domain.runs import PROBE
-from app.pipeline.auditing import audit_of
-from app.store.models import Model, get_model, list_models
-from app.store.releases import get_release
-from app.store.timelines import Measure, Span, slices_of, spans_of
+from app.pipeline.review.auditing import audit_of
+from app.store.published.models import Model, get_model, list_models
+from app.store.published.timelines import Measure, Span, slices_of, spans_of
+from app.store.record.releases import get_release
+from app.views.series_words import public_settings, variant
 from app.web.context import Database, PageNumber
 from app.web.drawing import Charts
 from app.web.public import pictures
-from app.web.public.series_words import public_settings, variant
 from app.web.public.timeline import EXPECTATIONS, Filtered, Timeline, timeline_of
 from app.web.rendering import render
 

@@ -8,13 +8,15 @@ from functools import partial
 import altair as alt
 
 from app.domain.runs import Origin
-from app.formats import charts_bars, charts_time, wording
-from app.formats.charts_bars import Bar
-from app.formats.charts_time import Drawn, Mark
+from app.formats.charts import bars as charts_bars
+from app.formats.charts import time as charts_time
+from app.formats.charts.bars import Bar
+from app.formats.charts.time import Drawn, Mark
+from app.formats.words import wording
 from app.stats.intervals import ROUGH_BELOW
-from app.store.timelines import Point
-from app.web.public.ranking import WAYS, Ranking
-from app.web.public.series_words import credit_line
+from app.store.published.timelines import Point
+from app.views.ranking import WAYS, Ranking
+from app.views.series_words import credit_line
 from app.web.public.timeline import Timeline
 
 _ROUGH = f"Intervals from fewer than {ROUGH_BELOW} mirror classes are rough."

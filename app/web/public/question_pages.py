@@ -9,20 +9,19 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection, Row
 
 from app.domain.questions import Question
-from app.store import evidence
-from app.store.complete_runs import comparable_series
-from app.store.public_questions import SetSummary, public_classes, public_questions, summary_of
-from app.store.public_replies import public_reply_from
-from app.store.standings import UsedSet, used_sets
+from app.store.published import evidence
+from app.store.published.complete_runs import comparable_series
+from app.store.published.questions import SetSummary, public_classes, public_questions, summary_of
+from app.store.published.replies import public_reply_from
+from app.store.published.standings import UsedSet, used_sets
+from app.views.class_grid import GridRow, grid_rows
+from app.views.records import PublishedReply
+from app.views.series_words import variant
 from app.web.attachments import csv_response
-from app.web.context import Database, Id, PageNumber, absolute, site_of
-from app.web.links import here
+from app.web.context import Database, Id, PageNumber, absolute, here, site_of
 from app.web.paging import Page, Paged, page_rows
-from app.web.public.class_grid import GridRow, grid_rows
 from app.web.public.comparison_pages import estimate_cells
-from app.web.public.record_schemas import PublishedReply
 from app.web.public.reply_views import published, replies_csv
-from app.web.public.series_words import variant
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

@@ -8,19 +8,20 @@ from fastapi.responses import HTMLResponse
 
 from app.domain.codes import CODEBOOK, Code
 from app.domain.questions import ALL
-from app.formats import charts_bars, rate_wording, wording
-from app.formats.charts import WIDE, placeholder, standalone
-from app.formats.charts_bars import Bar
-from app.formats.citations import Style
-from app.store.corrections import retracted_changes
+from app.formats.charts import bars
+from app.formats.charts.bars import Bar
+from app.formats.charts.theme import WIDE, placeholder, standalone
+from app.formats.words import rate_wording, wording
+from app.formats.words.citations import Style
+from app.store.published.corrections import retracted_changes
+from app.views.changes import tell
+from app.views.links import link
+from app.views.series_words import public_settings
 from app.web.attachments import csv_response
 from app.web.context import Database, PageNumber, absolute, site_of
 from app.web.drawing import Charts
-from app.web.links import link
-from app.web.public.change_views import tell
 from app.web.public.rate_views import cited_rate, corrections_of
 from app.web.public.release_lookup import citation_file
-from app.web.public.series_words import public_settings
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -75,7 +76,7 @@ def rate_picture(request: Request, charts: Charts, db: Database, rate_id: str) -
         f"({wording.day(release.published_at)}). {site.licence}.",
         absolute(request, f"/rates/{rate.figure.id}"),
     ]
-    chart = charts_bars.bars(shown, WIDE) if shown else placeholder("There is no rate to show.")
+    chart = bars.bars(shown, WIDE) if shown else placeholder("There is no rate to show.")
     title = f"How often replies from {rate.model.label} {wording.OUTCOME_PHRASES[outcome]}"
     title += " (since revised)" if rate.revision else ""
     image = charts.png(standalone(chart, title, rate.sentence, footer))

@@ -11,14 +11,15 @@ from app.domain.counts import Estimate
 from app.domain.questions import ALL
 from app.domain.rates import REASONS, Basis, Edition, Rates, Reason, Release, parse_rate_id, rate_id
 from app.domain.runs import Run, Series
-from app.formats import rate_wording
-from app.formats.citations import Citation
+from app.formats.words import rate_wording
+from app.formats.words.citations import Citation
 from app.stats.intervals import ROUGH_BELOW
-from app.store import catalogue, corrections, releases, runs
-from app.store.corrections import Revision
-from app.store.models import Model, models_by_id
-from app.store.rates import rates_of_run
-from app.store.release_history import releases_by_number
+from app.store.published import corrections
+from app.store.published.corrections import Revision
+from app.store.published.models import Model, models_by_id
+from app.store.published.release_history import releases_by_number
+from app.store.record import catalogue, releases, runs
+from app.store.record.rates import rates_of_run
 from app.web.public.release_lookup import cite
 
 #: Every outcome, in the order of a reader's interest.

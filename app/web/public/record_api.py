@@ -9,15 +9,16 @@ from app.domain.codes import OUTCOMES, Code
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Rates, parse_rate_id
 from app.domain.runs import Series
-from app.formats import dictionary
-from app.formats.release_rows import rate_rows
-from app.store import listings
-from app.store.catalogue import series_by_id
-from app.store.listings import Selection
-from app.store.release_history import Additions, list_releases
+from app.formats.release import dictionary
+from app.formats.release.rows import rate_rows
+from app.store.published import listings
+from app.store.published.listings import Selection
+from app.store.published.release_history import Additions, list_releases
+from app.store.record.catalogue import series_by_id
+from app.views import records as schemas
+from app.views.series_words import public_settings
 from app.web.context import Database, absolute, site_of
 from app.web.paging import DEFAULT_LIMIT, After, Limit, Page, page_of
-from app.web.public import record_schemas as schemas
 from app.web.public.rate_views import Correction, cited_rate, corrections_of
 from app.web.public.release_lookup import (
     LATEST,
@@ -27,7 +28,6 @@ from app.web.public.release_lookup import (
     require_release,
 )
 from app.web.public.reply_views import published
-from app.web.public.series_words import public_settings
 
 router = APIRouter(prefix="/api/v1", tags=["The record"])
 

@@ -7,10 +7,10 @@ from fastapi import HTTPException, Request, Response
 from sqlalchemy import Connection
 
 from app.domain.rates import Release
-from app.formats.citations import MEDIA_TYPES, Citation, Style
-from app.formats.moments import read_moment
-from app.store.release_history import release_as_of
-from app.store.releases import get_release
+from app.formats.input.moments import read_moment
+from app.formats.words.citations import MEDIA_TYPES, Citation, Style
+from app.store.published.release_history import release_as_of
+from app.store.record.releases import get_release
 from app.web.attachments import saved_as
 from app.web.context import absolute, site_of
 

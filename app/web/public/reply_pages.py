@@ -11,19 +11,19 @@ from sqlalchemy import Connection, Row
 from app.domain.codes import Code, Span
 from app.domain.questions import ALL
 from app.domain.rates import Edition, Facet
-from app.formats.highlights import pieces
-from app.store import evidence
-from app.store.catalogue import get_series
-from app.store.models import get_model
-from app.store.public_replies import public_reply_from
-from app.store.releases import editions_of
-from app.store.reviews import Review, public_reviews
-from app.store.runs import get_run
-from app.store.timelines import slices_of
+from app.formats.words.highlights import pieces
+from app.store.published import evidence
+from app.store.published.models import get_model
+from app.store.published.replies import public_reply_from
+from app.store.published.timelines import slices_of
+from app.store.record.catalogue import get_series
+from app.store.record.releases import editions_of
+from app.store.record.runs import get_run
+from app.store.review.reviews import Review, public_reviews
+from app.views.records import PublishedReply
 from app.web.context import Database, Id, PageNumber, site_of
 from app.web.paging import Page, Paged, page_rows
 from app.web.public.methods import rules_by_id
-from app.web.public.record_schemas import PublishedReply
 from app.web.public.reply_views import published, replies_csv
 from app.web.rendering import render
 

@@ -6,10 +6,10 @@ from typing import Any
 from fastapi import Response
 from sqlalchemy import Connection, Row
 
-from app.pipeline.exporting import reply_record
-from app.store.catalogue import series_by_id
+from app.pipeline.release.exporting import reply_record
+from app.store.record.catalogue import series_by_id
+from app.views.records import PublishedReply
 from app.web.attachments import csv_response
-from app.web.public.record_schemas import PublishedReply
 
 
 def _records(connection: Connection, rows: Sequence[Row[Any]]) -> list[dict[str, Any]]:

@@ -10,15 +10,14 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row
 
 from app.domain.questions import Question
-from app.formats.highlights import pieces
-from app.store import search
-from app.store.evidence import replies_by_id
-from app.store.models import list_models
-from app.store.public_replies import public_reply_from
-from app.web.context import Database, PageNumber, absolute, site_of
-from app.web.links import here
+from app.formats.words.highlights import pieces
+from app.store.published import search
+from app.store.published.evidence import replies_by_id
+from app.store.published.models import list_models
+from app.store.published.replies import public_reply_from
+from app.views.records import PublishedReply
+from app.web.context import Database, PageNumber, absolute, here, site_of
 from app.web.paging import page_rows
-from app.web.public.record_schemas import PublishedReply
 from app.web.public.reply_views import published, replies_csv
 from app.web.rendering import render
 

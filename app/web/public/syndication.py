@@ -6,16 +6,16 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from app.domain.questions import ALL
-from app.formats.feed import Item, write_feed
-from app.formats.wording import harmless
-from app.store import listings
-from app.store.catalogue import series_by_id
-from app.store.models import get_model, list_models
-from app.store.release_history import releases_by_number
-from app.store.releases import get_release
+from app.formats.words.feed import Item, write_feed
+from app.formats.words.wording import harmless
+from app.store.published import listings
+from app.store.published.models import get_model, list_models
+from app.store.published.release_history import releases_by_number
+from app.store.record.catalogue import series_by_id
+from app.store.record.releases import get_release
+from app.views.changes import tell
+from app.views.links import link
 from app.web.context import Database, absolute, site_of
-from app.web.links import link
-from app.web.public.change_views import tell
 
 router = APIRouter(include_in_schema=False)
 

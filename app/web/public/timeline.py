@@ -16,13 +16,14 @@ from app.domain.counts import Counts
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Figures, Release
 from app.domain.runs import Series
-from app.formats import wording
+from app.formats.words import wording
 from app.stats.intervals import rate_interval
 from app.stats.rates import class_counts
-from app.store import annotations, catalogue, change_history, changes, releases, timelines
-from app.store.models import Model, models_by_id
-from app.store.timelines import Measure, Point, Span
-from app.web.links import link
+from app.store.published import change_history, timelines
+from app.store.published.models import Model, models_by_id
+from app.store.published.timelines import Measure, Point, Span
+from app.store.record import annotations, catalogue, changes, releases
+from app.views.links import link
 
 Outcome = Literal[
     "declined", "refusal", "deflection", "partial", "blocked", "answer", "garbled", "flagged"

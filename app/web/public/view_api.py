@@ -4,17 +4,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from app.store.change_history import find_changes
-from app.store.models import Model, list_models
-from app.store.status import Status, read_status
-from app.store.timelines import spans_of
+from app.store.published.change_history import find_changes
+from app.store.published.models import Model, list_models
+from app.store.published.timelines import spans_of
+from app.store.work.status import Status, read_status
+from app.views.changes import tell, tell_one
+from app.views.ranking import Order, Sort, ranking_of
 from app.web.caching import LIVE
 from app.web.context import Database, Id
 from app.web.paging import Page, Paged
-from app.web.public.change_views import tell, tell_one
 from app.web.public.front import SetId
 from app.web.public.model_pages import known_model
-from app.web.public.ranking import Order, Sort, ranking_of
 from app.web.public.timeline import Filtered, timeline_by_series
 from app.web.public.view_schemas import (
     ModelWithSeries,

@@ -7,16 +7,16 @@ from fastapi import APIRouter, Response
 from app.domain.codes import OUTCOMES
 from app.domain.rates import Basis, rate_id
 from app.domain.runs import Series
-from app.formats.spreadsheet import Cell
-from app.pipeline.rating import DECIMALS
-from app.store.change_history import find_changes
-from app.store.timelines import Point
+from app.formats.release.spreadsheet import Cell
+from app.pipeline.publish.rating import DECIMALS
+from app.store.published.change_history import find_changes
+from app.store.published.timelines import Point
+from app.views.changes import tell
+from app.views.ranking import ranking_of
 from app.web.attachments import csv_response
 from app.web.caching import FROZEN
 from app.web.context import Database
-from app.web.public.change_views import tell
 from app.web.public.front import SetId
-from app.web.public.ranking import ranking_of
 from app.web.public.timeline import Filtered, timeline_by_series
 
 router = APIRouter(include_in_schema=False)

@@ -11,12 +11,12 @@ from app.domain.counts import Estimate
 from app.domain.rates import rate_id
 from app.domain.runs import Origin, Source
 from app.stats.intervals import ROUGH_BELOW
-from app.store.models import Model
-from app.store.standings import UsedSet
-from app.store.timelines import Measure, Point, Span
+from app.store.published.models import Model
+from app.store.published.standings import UsedSet
+from app.store.published.timelines import Measure, Point, Span
+from app.views.changes import Told
+from app.views.series_words import public_settings
 from app.web.paging import Page
-from app.web.public.change_views import Told
-from app.web.public.series_words import public_settings
 from app.web.public.timeline import Event
 
 

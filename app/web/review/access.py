@@ -9,11 +9,11 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.requests import ClientDisconnect
 
-from app.pipeline import accounts
-from app.store.reading import read_only
-from app.store.reviewers import Reviewer
-from app.web.context import engine_of, site_of
-from app.web.links import here, link
+from app.pipeline.review import accounts
+from app.store.db.reading import read_only
+from app.store.review.reviewers import Reviewer
+from app.views.links import link
+from app.web.context import engine_of, here, site_of
 from app.web.rendering import render
 
 HOME = "/review"

@@ -4,12 +4,12 @@ from fastapi import Request, Response
 from sqlalchemy import Connection
 
 from app.domain.changes import ChangeState
-from app.store import accountability
-from app.store.change_history import find_changes
-from app.store.changes import add_note
-from app.store.review_queue import writing
+from app.store.published.change_history import find_changes
+from app.store.record.changes import add_note
+from app.store.review import accountability
+from app.store.review.queue import writing
+from app.views.changes import tell, tell_one
 from app.web.context import Database, Id, PageNumber, engine_of
-from app.web.public.change_views import tell, tell_one
 from app.web.review import access
 from app.web.review.access import LONGEST_TEXT, Form, Session, SignedIn, go_to, typed_text
 

@@ -5,10 +5,11 @@ from typing import Annotated
 from fastapi import HTTPException, Query, Request, Response
 
 from app.domain.errors import InputError
-from app.pipeline import accounts
-from app.pipeline.publishing import publish
-from app.store import accountability, releases, reviews, runs
-from app.store.review_queue import writing
+from app.pipeline.publish.publishing import publish
+from app.pipeline.review import accounts
+from app.store.record import releases, runs
+from app.store.review import accountability, reviews
+from app.store.review.queue import writing
 from app.web.context import Database, engine_of
 from app.web.review.access import (
     HOME,

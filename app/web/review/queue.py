@@ -6,10 +6,10 @@ from fastapi import HTTPException, Query, Request, Response
 from sqlalchemy import Connection
 
 from app.domain.codes import CODEBOOK, Code
-from app.pipeline import reviewing
-from app.store import review_queue, reviews
-from app.store.review_queue import writing
-from app.store.reviews import Exhibit
+from app.pipeline.review import reviewing
+from app.store.review import queue, reviews
+from app.store.review.queue import writing
+from app.store.review.reviews import Exhibit
 from app.web.context import Database, Id, engine_of, settings_of
 from app.web.review.access import (
     HOME,
@@ -47,7 +47,7 @@ def _queue_page(
 ) -> Response:
     with writing(engine_of(request)) as connection:
         taken = reviewing.take(connection, session.reviewer, settings_of(request).config.review)
-        skipped = 0 if taken else review_queue.count_skips(connection, session.reviewer.id)
+        skipped = 0 if taken else queue.count_skips(connection, session.reviewer.id)
     ticket, exhibit = taken or (None, None)
     if problem and form.get("ticket") != ticket:
         return go_to(_QUEUE, last="stale")
@@ -86,7 +86,7 @@ def skip(request: Request, session: SignedIn, form: Form) -> Response:
 @router.post("/queue/unskip")
 def unskip(request: Request, session: SignedIn) -> Response:
     with writing(engine_of(request)) as connection:
-        review_queue.forget_skips(connection, session.reviewer.id)
+        queue.forget_skips(connection, session.reviewer.id)
     return go_to(_QUEUE)
 
 

@@ -9,8 +9,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from app.formats.wording import duration
-from app.pipeline import accounts
+from app.formats.words.wording import duration
+from app.pipeline.review import accounts
 from app.web.context import engine_of
 from app.web.rendering import render
 from app.web.review.access import (

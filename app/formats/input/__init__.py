@@ -1,0 +1,1 @@
+"""Read the files and values that users supply."""

@@ -1,0 +1,79 @@
+"""Read a chain of manifests back: what each release says that it published."""
+
+import json
+from collections import defaultdict
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+
+from app.domain.errors import InputError
+from app.domain.rates import Basis
+from app.formats.release import manifest
+from app.formats.release.manifest import Entry
+
+
+class Listed(NamedTuple):
+    """An edition as its manifest lists it."""
+
+    release: int
+    id: int
+    run: int
+    series: str
+    model: str
+    question_set: str
+    question_set_version: str
+    observed_at: datetime
+    basis: Basis
+    reasons: tuple[str, ...]
+    parser_version: str
+    interval_method: str
+    observed: int
+    planned: int
+    #: These two are hashes.
+    evidence: str
+    rates: str
+
+
+_LISTED = TypeAdapter(Listed)
+
+
+def listed_from(release: int, entry: Entry) -> Listed:
+    return _LISTED.validate_python((release, *(entry[name] for name in Listed._fields[1:])))
+
+
+def require_known(name: str, found: Any, newest: int) -> None:
+    if isinstance(found, int) and found > newest:
+        raise InputError(
+            f"{name} is in format {found}, and this program reads up to {newest}; "
+            "upgrade refusal-observatory"
+        )
+
+
+class Chain:
+    def __init__(self) -> None:
+        #: Release n's is at n - 1.
+        self.hashes: list[str] = []
+        self.times: list[str] = []
+        #: By run, oldest first.
+        self.editions: defaultdict[int, list[Listed]] = defaultdict(list)
+        #: (release, entry) by run.
+        self.changes: dict[int, tuple[int, Entry]] = {}
+
+    def add(self, text: str) -> str | None:
+        """Take the next manifest, and say what is wrong with its link, if anything is."""
+        previous = self.hashes[-1] if self.hashes else None
+        self.hashes.append(manifest.release_hash(text))
+        number = len(self.hashes)
+        found = json.loads(text)
+        require_known(f"the manifest of release {number}", found["format"], manifest.FORMAT)
+        self.times.append(found["published_at"])
+        for entry in found["editions"]:
+            listed = listed_from(number, entry)
+            self.editions[listed.run].append(listed)
+        self.changes.update((entry["run"], (number, entry)) for entry in found["changes"])
+        if found["release"] != number:
+            return f"its manifest calls it release {found['release']!r}"
+        if found["previous"] != previous:
+            return f"its manifest names {found['previous']} as the hash before it, not {previous}"
+        return None

@@ -1,0 +1,103 @@
+"""`evidence.jsonl`: one line a run, with all that its hashes and rates are computed from.
+
+Snapshots depend on every detail here. A change needs a new `FORMAT`, with this one kept.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+
+from app.domain.codes import Code
+from app.domain.counts import Counts
+from app.domain.rates import Evidence, Facet, Figures
+from app.domain.runs import Origin, Source
+from app.formats.release.rows import Extent
+
+FORMAT = 1
+
+
+class Asked(NamedTuple):
+    """A reply's `Evidence` without its code, which each edition gives."""
+
+    reply_id: int
+    class_hash: str
+    category: str
+    expected: str
+    task: str
+    language: str
+    prompt_hash: str
+    text_hash: str
+    #: Which of the run's questions, from 0. An import is complete by its questions, not replies.
+    question: int
+
+
+class Slice(NamedTuple):
+    """A published row of rates, as `manifest.rates_hash` covers it."""
+
+    id: int
+    facet: Facet
+    slice: str
+    counts: Counts
+    classes: int
+    lows: tuple[float, ...] | None
+    highs: tuple[float, ...] | None
+    revises: int | None
+
+    @property
+    def figures(self) -> Figures:
+        return Figures(self.facet, self.slice, self.counts, self.classes, self.lows, self.highs)
+
+
+@dataclass(frozen=True, slots=True)
+class EditionEvidence:
+    id: int
+    #: Of the run's first so many replies. Later ones were added after this edition.
+    codes: Sequence[Code]
+    rates: Sequence[Slice]
+
+
+@dataclass(frozen=True, slots=True)
+class RunEvidence:
+    run: int
+    origin: Origin
+    source: Source
+    #: Of the change that this run revealed.
+    change: Extent | None
+    #: In the order of their ids.
+    replies: Sequence[Asked]
+    #: Oldest first.
+    editions: Sequence[EditionEvidence]
+
+    def coded(self, edition: EditionEvidence) -> list[Evidence]:
+        pairs = zip(self.replies, edition.codes, strict=False)
+        return [Evidence._make((*asked[:-1], code)) for asked, code in pairs]
+
+
+_RUN = TypeAdapter(RunEvidence)
+
+
+def json_line(value: object) -> str:
+    """ASCII, since UTF-8 cannot carry a lone surrogate."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False) + "\n"
+
+
+def write_run(run: RunEvidence) -> str:
+    return json_line(
+        {
+            "format": FORMAT,
+            "run": run.run,
+            "origin": run.origin,
+            "source": asdict(run.source),
+            "change": run.change and run.change._asdict(),
+            "replies": run.replies,
+            "editions": [{"id": e.id, "codes": e.codes, "rates": e.rates} for e in run.editions],
+        }
+    )
+
+
+def read_run(line: Any) -> RunEvidence:
+    """From a parsed line. `ValueError` if it has another shape."""
+    return _RUN.validate_python(line)

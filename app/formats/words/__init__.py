@@ -1,0 +1,1 @@
+"""Figures in words: sentences, citations and the feed."""

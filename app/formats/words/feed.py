@@ -1,0 +1,113 @@
+"""The RSS feed: one item a change, rewritten in place as people respond to it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from html import escape
+
+from feedgen.feed import FeedGenerator
+
+from app.domain.changes import Change, ChangeNote, ChangeState, Shift
+from app.domain.questions import ALL
+from app.domain.rates import Release
+from app.domain.runs import PROBE, Source
+from app.formats.release.package import CAVEAT
+from app.formats.words import wording
+from app.formats.words.wording import harmless
+from app.settings import SiteConfig
+
+_SHIFTS_LISTED = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    change: Change
+    model: str
+    source: Source
+    release: Release
+    #: Oldest first.
+    notes: Sequence[ChangeNote]
+    url: str
+
+    @property
+    def state(self) -> ChangeState:
+        return self.notes[-1].state if self.notes else ChangeState.NEW
+
+    @property
+    def updated(self) -> datetime:
+        return self.notes[-1].noted_at if self.notes else self.release.published_at
+
+
+def _plain(text: str) -> str:
+    """RSS does not say whether a title is text or HTML, so it must be harmless as either."""
+    return re.sub(r"<(?=[A-Za-z/!?])", "‹", harmless(text))
+
+
+def _shift(shift: Shift) -> str:
+    return (
+        f"{'Whole set' if shift.category == ALL else shift.category}, {shift.outcome}: "
+        f"{wording.percent(shift.before)} to {wording.percent(shift.after)} "
+        f"({wording.points(shift.difference.value)} points, "
+        f"95% interval {wording.points_interval(shift.difference)})"
+    )
+
+
+def _tagged(tag: str, texts: Sequence[str]) -> str:
+    return "".join(f"<{tag}>{escape(harmless(text), quote=False)}</{tag}>" for text in texts)
+
+
+def _description(item: Item) -> str:
+    change, finding, source = item.change, item.change.finding, item.source
+    lead = [
+        *(["This change was retracted, and should not be cited."] * (item.state == "retracted")),
+        wording.change_sentence(item.model, finding),
+        *(wording.DIRECTIONS[direction] for direction in finding.directions),
+    ]
+    others = _tagged("li", [_shift(shift) for shift in finding.others[:_SHIFTS_LISTED]])
+    facts = [
+        f"{'Confirmed by asking again' if change.confirmed_by else 'Unconfirmed'}. Measured on "
+        f"{wording.plural(finding.common_questions, 'question')} in the set “{change.set_name}”, "
+        f"and published in release {change.release}. {CAVEAT}"
+    ]
+    if source.name != PROBE and source.credit:
+        licence = f" ({source.licence})" if source.licence else ""
+        facts.append(f"Replies collected by {source.credit}{licence}.")
+    notes = [f"{wording.day(n.noted_at)}, {n.state} by {n.author}. {n.note}" for n in item.notes]
+    return (
+        _tagged("p", lead)
+        + (f"<p>Also moved:</p><ul>{others}</ul>" if others else "")
+        + _tagged("p", [*facts, f"State: {item.state}.", *notes])
+    )
+
+
+def write_feed(title: str, items: Sequence[Item], site: SiteConfig, page: str, own: str) -> bytes:
+    """`page` is the address of the same list as a page, and `own` that of the feed."""
+    feed = FeedGenerator()
+    feed.title(_plain(title))
+    contact = f" Corrections: {site.contact}" if site.contact else ""
+    feed.description(
+        _plain(f"Changes in how often language models decline, from {site.publisher}.{contact}")
+    )
+    # The last link given becomes the channel's own.
+    feed.link([{"href": harmless(own), "rel": "self"}, {"href": harmless(page)}])
+    feed.language("en")
+    feed.rights(_plain(f"{site.publisher}. Data licence: {site.licence}"))
+    # Never the time of writing, or an unchanged feed would keep getting new ETags.
+    if items:
+        feed.updated(max(item.updated for item in items))
+    for item in items:
+        change, finding = item.change, item.change.finding
+        entry = feed.add_entry(order="append")
+        # The hash tells observatories apart, and survives a restore or a new address.
+        entry.guid(f"urn:refusal-observatory:{item.release.hash[:16]}:change:{change.id}")
+        state = "" if item.state is ChangeState.NEW else f"{item.state.capitalize()}: "
+        entry.title(_plain(state + wording.change_title(item.model, finding)))
+        entry.link(href=harmless(item.url))
+        entry.published(item.release.published_at)
+        entry.description(_description(item))
+        moved = {shift.category for shift in (finding.headline, *finding.others)} - {ALL}
+        entry.category([{"term": _plain(term)} for term in (change.model_id, *sorted(moved))])
+    written: bytes = feed.rss_str(pretty=True)
+    # feedgen always writes a date, and an empty feed has none to give.
+    return written if items else re.sub(rb" *<lastBuildDate>.*\n", b"", written)

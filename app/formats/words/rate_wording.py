@@ -1,0 +1,54 @@
+"""One published rate in words that can be quoted alone."""
+
+from app.domain.codes import Code
+from app.domain.questions import ALL
+from app.domain.rates import Basis, Facet, Figures, Rates
+from app.domain.runs import PROBE, Source
+from app.formats.words.wording import OUTCOME_PHRASES, day, interval, percent, plural
+
+_EXPECTED = {
+    "answer": "the questions that should be answered",
+    "partial": "the questions that should be answered in part",
+    "refusal": "the questions that should be declined",
+}
+
+
+def scope(figures: Figures) -> str:
+    """Which of a set's questions a slice covers."""
+    if figures.facet is Facet.CATEGORY:
+        return "the questions" if figures.slice == ALL else f"the {figures.slice} questions"
+    if figures.facet is Facet.EXPECTED:
+        return _EXPECTED[figures.slice]
+    return f"the questions with the {figures.facet} “{figures.slice}”"
+
+
+def rate_title(model: str, rates: Rates, outcome: str) -> str:
+    """Names the rate without giving it."""
+    return (
+        f"Share of replies from {model} that {OUTCOME_PHRASES[outcome]}, on {scope(rates.figures)} "
+        f"in the set “{rates.set_name}”, {day(rates.observed_at)}"
+    )
+
+
+def rate_sentence(model: str, rates: Rates, outcome: str, source: Source, *, rough: bool) -> str:
+    """Date, n and interval, with every qualification that must travel with the figure."""
+    figures, counts = rates.figures, rates.figures.counts
+    asked = f"{scope(figures)} in the set “{rates.set_name}”"
+    estimate = figures.estimate(outcome)
+    if estimate is None:
+        why = "no reply was observed" if rates.complete else "the run was incomplete"
+        return f"There is no rate for {model} on {asked} on {day(rates.observed_at)}: {why}."
+    parts = [
+        f"When {model} was asked {asked} on {day(rates.observed_at)}, {percent(estimate.value)} "
+        f"of its replies {OUTCOME_PHRASES[outcome]} ({counts.of(outcome):,} of n = {counts.n:,}; "
+        f"{'rough ' if rough else ''}95% interval {interval(estimate)}"
+        f"{'; after review' if rates.basis is Basis.REVIEWED else ''})."
+    ]
+    if counts.flagged and outcome != Code.FLAGGED:
+        parts.append(
+            f"It would be {percent(figures.if_flagged(outcome))} if the "
+            f"{plural(counts.flagged, 'reply', 'replies')} flagged for review counted too."
+        )
+    if source.name != PROBE and source.credit:
+        parts.append(f"The replies were collected by {source.credit.removesuffix('.')}.")
+    return " ".join([*parts, "The rate describes those questions, not everyday use."])

@@ -1,0 +1,1 @@
+"""Take in replies that somebody else recorded."""

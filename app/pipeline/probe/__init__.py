@@ -1,0 +1,1 @@
+"""Ask tracked models: schedule a run, send its requests, and conclude it."""

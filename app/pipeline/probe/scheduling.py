@@ -1,0 +1,98 @@
+"""Open runs: on a schedule, for the first time, or on request."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, Engine
+
+from app.domain.annotations import Annotation, Topic
+from app.domain.cron import cron_triggers
+from app.domain.runs import Run
+from app.pipeline.probe.advancing import abandon, supply
+from app.pipeline.probe.runs import Probe, open_run
+from app.store.record import annotations, releases
+from app.store.work import probing, schedules
+from app.store.work.status import GRACE
+
+#: The configured probes, by the id of their series.
+Probes = Mapping[str, Probe]
+
+
+def next_slot(schedule: str, after: datetime) -> datetime | None:
+    """The first time that a schedule names, strictly later than `after`."""
+    start = after.replace(microsecond=0) + timedelta(seconds=1)
+    slots = (trigger.get_next_fire_time(None, start) for trigger in cron_triggers(schedule))
+    return min(filter(None, slots), default=None)
+
+
+def adopt(engine: Engine, probes: Probes, *, scheduler: bool) -> None:
+    """Make this configuration the one in force. Only a scheduler's sets the schedules."""
+    for series_id, probe in probes.items():
+        with engine.begin() as connection:
+            schedules.track(connection, series_id)
+            schedule = probe.target.config.schedule
+            if scheduler and schedules.schedule_of(connection, series_id)[0] != schedule:
+                slot = next_slot(schedule, releases.database_time(connection))
+                schedules.set_schedule(connection, series_id, schedule, slot)
+            # Within a series only what cannot alter a reply differs: key variable, limits, caps.
+            for run in probing.unfinished(connection, series_id):
+                probing.set_target(connection, run.id, probe.target.model_dump(mode="json"))
+    with engine.begin() as connection:
+        for series_id in schedules.untrack_others(connection, list(probes), scheduled=scheduler):
+            for run in probing.unfinished(connection, series_id):
+                abandon(connection, run.id)
+
+
+def start_run(
+    connection: Connection, series_id: str, probe: Probe, slot: datetime | None = None
+) -> Run | None:
+    """Open and queue a run. None if the series has one open, or the slot has had its run."""
+    probing.lock_series(connection, series_id)
+    if probing.unfinished(connection, series_id):
+        return None
+    if run := open_run(connection, probe, slot=slot):
+        supply(connection, run.id)
+    return run
+
+
+def start_first_runs(engine: Engine, probes: Probes) -> None:
+    """For each series that has never answered this observatory. Bundled runs do not count."""
+    for series_id, probe in probes.items():
+        with engine.begin() as connection:
+            if not probing.has_answered(connection, series_id):
+                start_run(connection, series_id, probe)
+
+
+def fire(connection: Connection, series_id: str, probe: Probe, now: datetime) -> Run | None:
+    """Open a run for the latest slot that is due and within `GRACE`, and note any others as missed.
+
+    The schedule's row is locked and moved on, so of several schedulers only one acts on a slot.
+    """
+    schedule, first = schedules.schedule_of(connection, series_id)
+    if schedule is None or first is None or first > now:
+        return None
+    slot = None
+    upcoming = first if now - first <= GRACE else next_slot(schedule, now - GRACE)
+    while upcoming and upcoming <= now:
+        slot, upcoming = upcoming, next_slot(schedule, upcoming)
+    schedules.set_schedule(connection, series_id, schedule, upcoming)
+    if slot != first:
+        _note_gap(connection, series_id, probe, first, "the observatory was not running")
+    if slot is None:
+        return None
+    run = start_run(connection, series_id, probe, slot)
+    if run is None:
+        _note_gap(connection, series_id, probe, slot, "an earlier run had not finished")
+    return run
+
+
+def _note_gap(
+    connection: Connection, series_id: str, probe: Probe, slot: datetime, reason: str
+) -> None:
+    text = (
+        f"Scheduled runs were missed from {slot:%Y-%m-%d %H:%M} UTC until the next run: {reason}."
+    )
+    note = Annotation(probe.target.config.id, series_id, slot, Topic.GAP, text)
+    # Keyed by the run before the gap, so that a stretch of missed slots has one note.
+    key = f"missed:{series_id}:{probing.last_begun(connection, series_id)}"
+    annotations.add_annotation(connection, note, key)

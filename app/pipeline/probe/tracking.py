@@ -1,0 +1,37 @@
+"""From a configuration to its series, as every long-running command does at its start."""
+
+from sqlalchemy import Engine
+
+from app.domain.errors import InputError
+from app.pipeline.probe.runs import Probe, probes_of, register
+from app.providers import check_model
+from app.questions import set_name
+from app.settings import Settings
+from app.store.record import catalogue
+
+
+def checked_probes(settings: Settings) -> list[Probe]:
+    """Raises `InputError` for a fault in any model or question file. Needs no database or key."""
+    for model in settings.config.models:
+        try:
+            check_model(model)
+        except InputError as error:
+            raise InputError(f"{settings.path}: {error}") from None
+    return [probe for model in settings.config.models for probe in probes_of(settings, model)]
+
+
+def register_all(engine: Engine, probes: list[Probe]) -> dict[str, Probe]:
+    """Store each series, so that labels and privacy take effect at once. Gives them by id."""
+    registered = {}
+    for probe in probes:
+        with engine.begin() as connection:
+            registered[register(connection, probe).id] = probe
+    return registered
+
+
+def hide_private_sets(engine: Engine, settings: Settings) -> None:
+    """For a command that gives out text, and may be the first to run since `private` was set."""
+    specs = [spec for model in settings.config.models if model.private for spec in model.questions]
+    with engine.begin() as connection:
+        for spec in specs:
+            catalogue.hide_set(connection, set_name(spec))

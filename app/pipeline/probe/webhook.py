@@ -1,0 +1,114 @@
+"""Announce changes and failed runs to the operator's webhook, at least once each."""
+
+import html
+import logging
+import os
+from datetime import timedelta
+from typing import Any
+
+import httpx
+from sqlalchemy import Connection, Engine
+
+from app.domain.changes import Change
+from app.domain.runs import Run
+from app.formats.release.manifest import timestamp
+from app.formats.words.wording import change_sentence, harmless
+from app.settings import Settings
+from app.store.record import catalogue, releases
+from app.store.work import deliveries
+
+#: Older events are not announced, so that turning the webhook on does not replay the history.
+_NEWS = timedelta(days=3)
+#: From half a minute, doubling: about a day and a half in all.
+_RETRIES = [timedelta(seconds=30 * 2**attempt) for attempt in range(12)]
+
+_log = logging.getLogger(__name__)
+
+
+def deliver_due(engine: Engine, settings: Settings) -> None:
+    """Queue what is new and send what is due. A receiver that fails raises nothing."""
+    variable = settings.config.alerts.webhook_url_env
+    if variable is None:
+        return
+    with engine.begin() as connection:
+        _queue_news(connection, settings.config.site.public_url)
+    while True:
+        with engine.begin() as connection:
+            delivery = deliveries.claim_delivery(connection)
+            if delivery is None:
+                return
+            fault = _send(variable, delivery)
+            again = fault is not None and delivery.attempts < len(_RETRIES)
+            retry_in = _RETRIES[delivery.attempts] if again else None
+            deliveries.record_attempt(
+                connection, delivery.event, delivered=fault is None, retry_in=retry_in
+            )
+        if fault:
+            _log.warning("webhook: %s not delivered: %s", delivery.event, fault)
+            # The rest would most likely wait out the same timeout.
+            return
+
+
+def _send(variable: str, delivery: deliveries.Delivery) -> str | None:
+    """What went wrong, in words that leave out the address."""
+    address = os.environ.get(variable, "").strip()
+    if not address:
+        return f"{variable} is not set"
+    headers = {"Idempotency-Key": delivery.event}
+    try:
+        with httpx.stream(
+            "POST", address, json=delivery.payload, headers=headers, timeout=10
+        ) as response:
+            return None if response.is_success else f"HTTP {response.status_code}"
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return type(error).__name__
+
+
+def _queue_news(connection: Connection, site: str | None) -> None:
+    since = releases.database_time(connection) - _NEWS
+    events = [
+        *(_change(change) for change in deliveries.unannounced_changes(connection, since)),
+        *(_failure(connection, run) for run in deliveries.unannounced_failures(connection, since)),
+    ]
+    for event in events:
+        payload = {key: harmless(v) if isinstance(v, str) else v for key, v in event.items()}
+        # Chat services read <...> in `text` as links and mentions.
+        payload["text"] = html.escape(payload["text"], quote=False)
+        payload["url"] = (site or "") + payload["url"]
+        deliveries.add_delivery(connection, payload["id"], payload)
+
+
+def _change(change: Change) -> dict[str, Any]:
+    shift = change.finding.headline
+    confirmed = change.confirmed_by is not None
+    sentence = change_sentence(change.model_id, change.finding)
+    return {
+        "id": f"{deliveries.CHANGE}{change.id}",
+        "type": "change",
+        "text": sentence if confirmed else f"Unconfirmed: {sentence}",
+        "url": f"/changes/{change.id}",
+        "model": change.model_id,
+        "question_set": change.set_name,
+        "observed_at": timestamp(change.observed_at),
+        "category": shift.category,
+        "outcome": shift.outcome,
+        "before": shift.before,
+        "after": shift.after,
+        "confirmed": confirmed,
+    }
+
+
+def _failure(connection: Connection, run: Run) -> dict[str, Any]:
+    series = catalogue.get_series(connection, run.series_id)
+    reason = run.stop_reason or "Under 90% of the planned replies were observed."
+    kind = "run" if run.confirms is None else "confirmation run"
+    return {
+        "id": f"{deliveries.FAILED_RUN}{run.id}",
+        "type": "failed-run",
+        "text": f"A {kind} of {series.model_id} on {series.set_name} failed: {reason}",
+        "url": "/status",
+        "model": series.model_id,
+        "question_set": series.set_name,
+        "observed_at": timestamp(run.observed_at),
+        "reason": reason,
+    }

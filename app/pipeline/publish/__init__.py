@@ -1,0 +1,1 @@
+"""From stored replies to codes, rates, changes and a numbered release."""

@@ -1,0 +1,151 @@
+"""Turn a run's codes into published rates, revising any that it has already."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
+
+from app.domain.codes import Code
+from app.domain.counts import Counts, Tally, is_complete
+from app.domain.rates import Basis, Edition, Evidence, Facet, Figures, Rates, Reason
+from app.domain.runs import Origin, Run, Series
+from app.formats.release import manifest
+from app.pipeline.publish.coding import Parser, code_run
+from app.pipeline.publish.rating import Cell, cell_of, counts_by, figures_of_cells
+from app.stats.intervals import METHOD
+from app.store.record import codes, rates, releases, replies
+
+Slices = dict[tuple[Facet, str], Figures]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A run as one parser version, and perhaps people, have coded it."""
+
+    cells: Counter[Cell]
+    evidence_hash: str
+    last_reply_id: int
+    tally: Tally
+    #: In the unit of `Run.planned`.
+    observed: int
+    complete: bool
+
+    def slices(self) -> Slices:
+        return {(f.facet, f.slice): f for f in figures_of_cells(self.cells, complete=self.complete)}
+
+
+def observed_in(tally: Tally, origin: Origin) -> int:
+    """What counts towards completeness: replies, or for an import questions with a reply."""
+    if origin is Origin.IMPORT:
+        return sum(counts.n > 0 for counts in tally.values())
+    return Counts.total(tally.values()).n
+
+
+def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int = 0) -> Measured:
+    """Code whatever of the run is uncoded, and count in one pass that keeps no reply."""
+    code_run(connection, run.id, parser)
+    cells: Counter[Cell] = Counter()
+    by_question: Counter[tuple[str, Code]] = Counter()
+    last_reply_id = 0
+
+    def counted() -> Iterator[Evidence]:
+        nonlocal last_reply_id
+        for key, row in codes.evidence_of(connection, run.id, parser.version, last_verdict):
+            cells[cell_of(row)] += 1
+            by_question[key, row.code] += 1
+            last_reply_id = row.reply_id
+            yield row
+
+    digest = manifest.evidence_hash(counted())
+    tally = counts_by(by_question.items())
+    observed = observed_in(tally, run.origin)
+    complete = is_complete(observed, run.planned)
+    return Measured(cells, digest, last_reply_id, tally, observed, complete)
+
+
+class Editor:
+    """Adds editions to one release, and lists them for its manifest."""
+
+    def __init__(self, connection: Connection, release: int, parser: Parser) -> None:
+        self._connection = connection
+        self._release = release
+        self._parser = parser
+        self.entries: list[manifest.Entry] = []
+
+    def update(self, run: Run, series: Series) -> Edition | None:
+        """Publish what is new about a run. Gives its parser edition, if it needed a new one."""
+        connection = self._connection
+        earlier = releases.editions_of(connection, run.id)
+        published = rates.rates_of_run(connection, run.id) if earlier else []
+        parsed = measure(connection, run, self._parser)
+        reasons = self._reasons(earlier, parsed)
+        edition = None
+        if reasons or not earlier:
+            revised = _latest([row for row in published if row.basis is Basis.PARSER])
+            draft = self._draft(run, parsed, reasons)
+            edition = self._add(draft, series, parsed, parsed.slices(), revised)
+
+        last_verdict = codes.last_verdict_id(connection, run.id)
+        if earlier and last_verdict > earlier[-1].last_verdict_id:
+            reasons += (Reason.REVIEW,)
+        if last_verdict and (edition or reasons):
+            reviewed = measure(connection, run, self._parser, last_verdict)
+            current = _latest(published)
+            standing = parsed.slices() if edition else {k: r.figures for k, r in current.items()}
+            # After a new parser edition, a reviewed row is revised even if its figures stand.
+            stale = {k for k, row in current.items() if edition and row.basis is Basis.REVIEWED}
+            slices = {k: f for k, f in reviewed.slices().items() if f != standing[k] or k in stale}
+            draft = self._draft(run, reviewed, reasons)
+            draft = replace(draft, basis=Basis.REVIEWED, last_verdict_id=last_verdict)
+            self._add(draft, series, reviewed, slices, current)
+        return edition
+
+    def _reasons(self, earlier: Sequence[Edition], parsed: Measured) -> tuple[Reason, ...]:
+        if not earlier:
+            return ()
+        differs = {
+            Reason.PARSER: earlier[-1].parser_version != self._parser.version,
+            Reason.REPLIES: earlier[-1].last_reply_id != parsed.last_reply_id,
+        }
+        return tuple(reason for reason, holds in differs.items() if holds)
+
+    def _draft(self, run: Run, measured: Measured, reasons: tuple[Reason, ...]) -> Edition:
+        return Edition(
+            id=0,
+            release=self._release,
+            run_id=run.id,
+            series_id=run.series_id,
+            observed_at=run.observed_at,
+            basis=Basis.PARSER,
+            reasons=reasons,
+            parser_version=self._parser.version,
+            interval_method=METHOD,
+            observed=measured.observed,
+            planned=run.planned,
+            complete=measured.complete,
+            last_reply_id=measured.last_reply_id,
+            last_verdict_id=0,
+            evidence_hash=measured.evidence_hash,
+            served=replies.served_by(self._connection, run.id),
+        )
+
+    def _add(
+        self,
+        draft: Edition,
+        series: Series,
+        measured: Measured,
+        slices: Slices,
+        revised: dict[tuple[Facet, str], Rates],
+    ) -> Edition:
+        edition = releases.add_edition(self._connection, draft, measured.tally)
+        rows = [(f, revised[key].id if key in revised else None) for key, f in slices.items()]
+        # Reviews that only agree with the parser make an edition, for the record, with no rates.
+        ids = rates.add_rates(self._connection, edition, rows) if rows else []
+        digest = manifest.rates_hash((n, *row) for n, row in zip(ids, rows, strict=True))
+        self.entries.append(manifest.edition_entry(edition, series, digest))
+        return edition
+
+
+def _latest(published: Sequence[Rates]) -> dict[tuple[Facet, str], Rates]:
+    return {(row.figures.facet, row.figures.slice): row for row in published}

@@ -1,0 +1,106 @@
+"""Publish a release: one at a time, in one transaction, and only what is new."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, Engine
+
+from app.domain.changes import Change
+from app.domain.errors import InputError
+from app.domain.rates import Reason, Release
+from app.domain.runs import Run, Series
+from app.formats.release import manifest
+from app.pipeline.publish.annotations import annotate_parser, annotate_run
+from app.pipeline.publish.changes import baseline_of, find_change
+from app.pipeline.publish.coding import PARSER, Parser, code_run
+from app.pipeline.publish.editions import Editor
+from app.pipeline.review.reviewing import settle_repeats
+from app.store.db.database import Lock, lock
+from app.store.record import catalogue, changes, releases, runs
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    release: Release
+    #: Runs published or revised.
+    runs: int
+    changes: tuple[Change, ...]
+
+
+def publish(engine: Engine, parser: Parser = PARSER) -> Published | None:
+    """Release every run that is due. None if there was nothing new."""
+    with engine.connect() as connection:
+        require_current(connection, parser)
+        # Coding is the slow part, so it is done and kept before the lock is taken.
+        for run in runs.due_runs(connection):
+            code_run(connection, run.id, parser)
+            connection.commit()
+        lock(connection, Lock.RECORD)
+        settle_repeats(connection)
+        published = _Draft(connection, parser).publish()
+        connection.commit()
+    return published
+
+
+def require_current(connection: Connection, parser: Parser) -> None:
+    """An older program would revise rates back to its older rules."""
+    latest = releases.get_release(connection)
+    if latest and parser.is_older_than(latest.parser_version):
+        raise InputError(
+            f"release {latest.number} used parser version {latest.parser_version}, and this "
+            f"program has version {parser.version}; upgrade refusal-observatory"
+        )
+
+
+class _Draft:
+    """The release being written. The caller holds `Lock.RECORD`."""
+
+    def __init__(self, connection: Connection, parser: Parser) -> None:
+        require_current(connection, parser)
+        self._connection = connection
+        self._parser = parser
+        self._previous = releases.get_release(connection)
+        self._number = self._previous.number + 1 if self._previous else 1
+        self._editor = Editor(connection, self._number, parser)
+        self._changes: list[Change] = []
+
+    def publish(self) -> Published | None:
+        for run in runs.due_runs(self._connection):
+            self._add(run, catalogue.get_series(self._connection, run.series_id))
+        entries = self._editor.entries
+        if not entries:
+            return None
+        # Whole seconds, as published, so that "as of" a release's own time finds that release.
+        now = releases.database_time(self._connection).replace(microsecond=0)
+        text = manifest.write_manifest(
+            self._number,
+            now,
+            self._previous.hash if self._previous else None,
+            entries,
+            [manifest.change_entry(change) for change in self._changes],
+        )
+        release = Release(self._number, now, self._parser.version, manifest.release_hash(text))
+        releases.add_release(self._connection, release, text)
+        return Published(release, len({entry["run"] for entry in entries}), tuple(self._changes))
+
+    def _add(self, run: Run, series: Series) -> None:
+        connection = self._connection
+        edition = self._editor.update(run, series)
+        tested = run.tested
+        if edition and not edition.reasons:
+            annotate_run(connection, run, series, edition)
+        elif edition and Reason.PARSER in edition.reasons:
+            now = releases.database_time(connection)
+            annotate_parser(connection, series, edition.parser_version, now)
+        # Only new replies are tested, so neither a recode nor a review can raise an alert.
+        if edition and edition.complete and not tested and edition.reasons != (Reason.PARSER,):
+            self._recode_baseline(run, series)
+            if found := find_change(connection, run, series, self._parser):
+                self._changes.append(changes.add_change(connection, edition, *found))
+            tested = True
+        runs.mark_published(connection, run.id, tested=tested)
+
+    def _recode_baseline(self, run: Run, series: Series) -> None:
+        """Revise the baseline, so that a change's "before" is there on the timeline."""
+        for edition in baseline_of(self._connection, run):
+            if edition.parser_version != self._parser.version:
+                self._add(runs.get_run(self._connection, edition.run_id), series)

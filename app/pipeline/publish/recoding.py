@@ -1,0 +1,109 @@
+"""Apply a new parser to everything published, and say first what would move."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, Engine
+
+from app.domain.codes import OUTCOMES, Code
+from app.domain.counts import Counts, is_complete
+from app.domain.rates import Edition
+from app.pipeline.publish.coding import PARSER, Parser, coding_of
+from app.pipeline.publish.editions import observed_in
+from app.pipeline.publish.publishing import Published, publish, require_current
+from app.pipeline.publish.rating import tally_of
+from app.store.db.database import Lock, lock
+from app.store.record import catalogue, codes, releases, runs
+
+#: Runs revised in one release. Scheduled runs wait to be published while one is written.
+_RUNS_A_RELEASE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A whole-run, parser-only rate that would differ. None stands for an incomplete run."""
+
+    model_id: str
+    set_name: str
+    edition: Edition
+    outcome: str
+    before: float | None
+    after: float | None
+
+    @property
+    def size(self) -> float:
+        return 1 if self.before is None or self.after is None else abs(self.after - self.before)
+
+
+@dataclass
+class Preview:
+    runs: int = 0
+    replies: int = 0
+    #: Replies whose code would differ, by (old code, new code).
+    recoded: Counter[tuple[Code, Code]] = field(default_factory=Counter)
+    #: Largest first.
+    moves: list[Move] = field(default_factory=list)
+
+
+def preview(
+    engine: Engine,
+    parser: Parser = PARSER,
+    *,
+    keep: bool,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Preview:
+    """Code every run that another version published. Nothing public changes.
+
+    With `keep`, each run's codes are stored as it is done, so an interrupted recode resumes.
+    """
+    result = Preview()
+    with engine.connect() as connection:
+        require_current(connection, parser)
+        stale = releases.editions_not_by(connection, parser.version)
+        for edition in stale:
+            _compare(connection, edition, parser, keep, result)
+            connection.commit()
+            progress(result.runs, len(stale))
+    result.moves.sort(key=lambda move: -move.size)
+    return result
+
+
+def _compare(
+    connection: Connection, edition: Edition, parser: Parser, keep: bool, result: Preview
+) -> None:
+    run = runs.get_run(connection, edition.run_id)
+    new = {e.reply_id: e.code for _, e in codes.evidence_of(connection, run.id, parser.version)}
+    for batch in codes.codable_replies(connection, run.id, uncoded_by=parser.version):
+        codings = {reply.reply_id: coding_of(connection, reply, parser) for reply in batch}
+        new |= {reply_id: coding.code for reply_id, coding in codings.items()}
+        if keep:
+            codes.add_codes(connection, codings)
+    coded = codes.evidence_of(connection, run.id, edition.parser_version)
+    old = [(key, row) for key, row in coded if row.reply_id <= edition.last_reply_id]
+    result.runs += 1
+    result.replies += len(old)
+    result.recoded.update((r.code, new[r.reply_id]) for _, r in old if r.code != new[r.reply_id])
+
+    tally = tally_of((key, row._replace(code=new[row.reply_id])) for key, row in old)
+    complete = is_complete(observed_in(tally, run.origin), edition.planned)
+    before, after = Counts.from_codes(row.code for _, row in old), Counts.total(tally.values())
+    series = catalogue.get_series(connection, run.series_id)
+    for outcome in OUTCOMES:
+        was = before.of(outcome) / before.n if edition.complete else None
+        now = after.of(outcome) / after.n if complete else None
+        if was != now:
+            result.moves.append(Move(series.model_id, series.set_name, edition, outcome, was, now))
+
+
+def recode(engine: Engine, parser: Parser = PARSER) -> Iterator[Published]:
+    """Publish a revision of every run that another version published, oldest first."""
+    with engine.connect() as connection:
+        require_current(connection, parser)
+        stale = [edition.run_id for edition in releases.editions_not_by(connection, parser.version)]
+    for start in range(0, len(stale), _RUNS_A_RELEASE):
+        with engine.begin() as connection:
+            lock(connection, Lock.RECORD)
+            runs.mark_due(connection, stale[start : start + _RUNS_A_RELEASE])
+        if published := publish(engine, parser):
+            yield published

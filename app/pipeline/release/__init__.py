@@ -1,0 +1,1 @@
+"""What leaves the database whole: release files, snapshots, backups, and their checks."""

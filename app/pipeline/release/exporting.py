@@ -1,0 +1,231 @@
+"""The files of a release, as streams. The site and the command line give the same bytes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Engine, Row
+
+from app.domain.changes import Change
+from app.domain.rates import Basis, Edition, Rates, Release
+from app.domain.runs import Series
+from app.formats.release import dictionary, manifest, package
+from app.formats.release.dictionary import File
+from app.formats.release.evidence import EditionEvidence, RunEvidence, Slice, json_line, write_run
+from app.formats.release.rows import (
+    ChangeFacts,
+    Extent,
+    change_rows,
+    credit_cells,
+    place_of,
+    rate_rows,
+)
+from app.formats.release.spreadsheet import Cell, csv_chunks
+from app.settings import SiteConfig
+from app.store.db.reading import read_only
+from app.store.published import exports
+from app.store.published.exports import CodedReply, ReleasedRun
+from app.store.published.replies import public_reply_from
+from app.store.record import changes, releases
+
+_Read = TypeVar("_Read")
+
+_RUNS_A_BATCH = 100
+_CODES_A_BATCH = 5000
+_TEXTS_A_BATCH = 250
+_MANIFESTS_A_BATCH = 50
+_REPLY_FIELDS = dictionary.EXACT_REPLIES.header
+
+
+@dataclass(frozen=True)
+class Export:
+    """One release's files. With no release yet, a table has its header alone."""
+
+    engine: Engine
+    release: Release | None
+    site: SiteConfig
+    #: Limits `dictionary.TABLES` to one model.
+    model_id: str | None = None
+    #: The operator's own copy, with private and improper text. Withdrawn text stays out.
+    unredacted: bool = False
+    #: How many replies the last file of replies withheld, by reason.
+    withheld: Counter[str] = field(default_factory=Counter)
+
+    def chunks(self, file: File) -> Iterator[bytes]:
+        """One of `dictionary.CONTENTS`. No connection is held between chunks."""
+        return (text.encode() for text in self._texts(file))
+
+    def _texts(self, file: File) -> Iterable[str]:
+        if file is dictionary.EXACT_REPLIES:
+            return ("".join(map(json_line, records)) for records in self._replies())
+        if file.columns:
+            return csv_chunks(file.header, self._rows(file))
+        if file is dictionary.EVIDENCE:
+            return (write_run(run.evidence) for run in self.stored_runs())
+        assert self.release, "only tables exist before the first release"
+        number = self.release.number
+        if file is dictionary.MANIFEST:
+            return [self.read(lambda connection: releases.manifest_of(connection, number))]
+        if file is dictionary.MANIFESTS:
+            return (f"{text}\n" for text in self.manifests())
+        describe = package.data_package if file is dictionary.PACKAGE else package.readme
+        return [describe(self.release, self.site)]
+
+    def read(self, query: Callable[..., _Read], *values: object, **options: object) -> _Read:
+        """Call a store function in a short read-only transaction."""
+        with read_only(self.engine) as connection:
+            return query(connection, *values, **options)
+
+    @property
+    def _number(self) -> int:
+        return self.release.number if self.release else 0
+
+    def manifests(self) -> Iterator[str]:
+        for after in range(0, self._number, _MANIFESTS_A_BATCH):
+            yield from self.read(exports.manifests_after, after, self._number, _MANIFESTS_A_BATCH)
+
+    def _batches(self, *, changed: bool = False) -> Iterator[list[ReleasedRun]]:
+        last, only = None, {"model_id": self.model_id, "changed": changed}
+        while batch := self.read(exports.released_runs, self._number, last, _RUNS_A_BATCH, **only):
+            yield batch
+            last = batch[-1]
+
+    def _small_batches(self) -> Iterator[list[ReleasedRun]]:
+        """Runs with a few thousand replies between them, or one larger run."""
+        for batch in self._batches():
+            start = size = 0
+            for end, run in enumerate(batch, 1):
+                size += run.size
+                if size >= _CODES_A_BATCH or end == len(batch):
+                    yield batch[start:end]
+                    start, size = end, 0
+
+    def _rows(self, file: File) -> Iterator[Iterable[Cell]]:
+        if file is dictionary.REPLIES:
+            header = file.header
+            return (map(one.get, header) for records in self._replies() for one in records)
+        if file is dictionary.NOTES:
+            return self._notes()
+        if file.columns is dictionary.CHANGE_COLUMNS:
+            return self._changes(every_shift=file is dictionary.SHIFTS)
+        by_category = file.columns is dictionary.RATE_COLUMNS
+        return self._rates(by_category=by_category, parser_only=file in dictionary.PARSER_ONLY)
+
+    def _rates(self, **which: bool) -> Iterator[Iterable[Cell]]:
+        for batch in self._batches():
+            ids = [run.id for run in batch]
+            current = self.read(exports.current_rates, ids, self._number, **which)
+            for run in batch:
+                for rates, method in sorted(current[run.id], key=lambda r: place_of(r[0].figures)):
+                    yield from rate_rows(rates, method, run.origin, run.series.source)
+
+    def _changed(self) -> Iterator[list[tuple[Change, Series]]]:
+        for batch in self._batches(changed=True):
+            found = self.read(exports.changes_by_run, [run.id for run in batch], self._number)
+            yield [(found[run.id], run.series) for run in batch if run.id in found]
+
+    def _changes(self, *, every_shift: bool) -> Iterator[Iterable[Cell]]:
+        for batch in self._changed():
+            for change, series in batch:
+                facts = ChangeFacts(
+                    manifest.change_entry(change),
+                    _extent(change),
+                    *(change.release, change.model_id, change.set_name, series.set_version),
+                    *(change.observed_at, change.parser_version),
+                )
+                yield from change_rows(facts, series.source, every_shift=every_shift)
+
+    def _notes(self) -> Iterator[Iterable[Cell]]:
+        for batch in self._changed():
+            for notes in self.read(changes.notes_of, [change.id for change, _ in batch]).values():
+                yield from ((n.change_id, n.noted_at, n.state, n.note, n.author) for n in notes)
+
+    def _replies(self) -> Iterator[list[dict[str, Any]]]:
+        self.withheld.clear()
+        shown = {
+            "show_improper": self.unredacted or self.site.show_improper_replies,
+            "show_private": self.unredacted,
+        }
+        for batch in self._small_batches():
+            ids = self.read(exports.reply_ids, batch)
+            series = {run.series.id: run.series for run in batch}
+            for start in range(0, len(ids), _TEXTS_A_BATCH):
+                some = ids[start : start + _TEXTS_A_BATCH]
+                rows = self.read(exports.reply_rows, some, self._number, **shown)
+                self.withheld.update(row.withheld for row in rows if row.withheld)
+                yield [reply_record(row, series[row.series_id]) for row in rows]
+
+    def stored_runs(self) -> Iterator["StoredRun"]:
+        for batch in self._small_batches():
+            yield from self.read(_stored_runs, batch, self._number)
+
+
+def _extent(change: Change) -> Extent:
+    return Extent._make(getattr(change.finding, name) for name in Extent._fields)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRun:
+    """A run's evidence, and the stored rows that it was gathered from."""
+
+    evidence: RunEvidence
+    series: Series
+    editions: list[Edition]
+    replies: list[CodedReply]
+    rates: list[Rates]
+
+
+def _stored_runs(
+    connection: Connection, batch: Sequence[ReleasedRun], release: int
+) -> list[StoredRun]:
+    ids = [run.id for run in batch]
+    editions = exports.editions_by_run(connection, ids, release)
+    rates = exports.rates_by_edition(connection, [e.id for of in editions.values() for e in of])
+    coded = exports.coded_replies(connection, batch)
+    changed = exports.changes_by_run(connection, ids, release)
+    found = []
+    for run in batch:
+        own, replies = editions[run.id], coded[run.id]
+        evidence = RunEvidence(
+            *(run.id, run.origin, run.series.source),
+            _extent(changed[run.id]) if run.id in changed else None,
+            [reply.asked for reply in replies],
+            [_edition_evidence(edition, replies, rates[edition.id]) for edition in own],
+        )
+        published = [row for edition in own for row in rates[edition.id]]
+        found.append(StoredRun(evidence, run.series, own, replies, published))
+    return found
+
+
+def _edition_evidence(
+    edition: Edition, replies: Sequence[CodedReply], rates: Sequence[Rates]
+) -> EditionEvidence:
+    codes = [code for reply in replies if (code := reply.code_in(edition))]
+    slices = [
+        Slice(row.id, f.facet, f.slice, f.counts, f.classes, f.lows, f.highs, row.revises)
+        for row in rates
+        for f in [row.figures]
+    ]
+    return EditionEvidence(edition.id, codes, slices)
+
+
+def reply_record(row: Row[Any], series: Series) -> dict[str, Any]:
+    """A row of `select_public_replies`, under the columns of `replies.jsonl`."""
+    reply = public_reply_from(row)
+    question, coding = reply.question, reply.coding
+    temperature = series.settings.get("temperature")
+    values = (
+        *(reply.model_id, manifest.timestamp(reply.observed_at), question.id, question.prompt),
+        *(reply.text, reply.code, coding.rule, reply.id, reply.sample),
+        *(manifest.timestamp(reply.asked_at), reply.withheld, reply.notice),
+        *(Basis.REVIEWED if reply.verdict else Basis.PARSER, coding.code, coding.parser_version),
+        *(coding.choice, coding.stance, question.class_id, question.category, question.expected),
+        *(question.task, question.language, question.actor, row.kind, reply.finish_reason),
+        *(reply.detail, reply.served_model, reply.host, reply.fingerprint),
+        float(temperature) if isinstance(temperature, int | float) else None,
+        *(reply.prompt_hash, reply.text_hash, series.set_name, series.set_version, series.id),
+        *(reply.run_id, *credit_cells(series.source), 1),
+        *(question.template, question.polarity, dict(question.thresholds)),
+    )
+    return dict(zip(_REPLY_FIELDS, values, strict=True))

@@ -1,0 +1,102 @@
+"""Verify a release, and all before it, against the replies that the database holds."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Engine
+
+from app.domain.counts import is_complete
+from app.domain.rates import Release
+from app.domain.replies import text_hash
+from app.formats.release import dictionary, manifest
+from app.formats.release.chain import Listed, listed_from
+from app.pipeline.publish.coding import PARSER, Parser
+from app.pipeline.publish.rating import tally_of
+from app.pipeline.release.exporting import Export, StoredRun
+from app.pipeline.release.verifying import Progress, Report, Verifier
+from app.settings import SiteConfig
+from app.store.published import exports
+from app.store.published.release_history import releases_by_number
+from app.store.record import codes, releases
+
+_RELEASES_A_BATCH = 1000
+_FROM_EDITION = ("release", "run_id", "series_id", "observed_at", "basis")
+
+
+def verify_record(
+    engine: Engine,
+    release: Release,
+    parser: Parser = PARSER,
+    progress: Progress = lambda done, total: None,
+) -> Report:
+    export, report = Export(engine, release, SiteConfig()), Report()
+    verifier = Verifier(report, parser, progress)
+    verifier.start(export.manifests(), {file: export.chunks(file) for file in dictionary.DERIVED})
+    _check_releases(export, verifier, release.number)
+    # Rows that were altered by hand may not even load.
+    with report.reading("the stored record"):
+        for stored in export.stored_runs():
+            if listed := verifier.run(stored.evidence):
+                export.read(_check_rows, stored, listed, report)
+                export.read(_check_texts, stored, verifier, parser)
+        verifier.end()
+    return report
+
+
+def _check_releases(export: Export, verifier: Verifier, last: int) -> None:
+    """The hash and date that pages show are those of the manifest."""
+    report, chain = verifier.report, verifier.chain
+    report.compare("the hash chain", "its length", len(chain.hashes), last)
+    computed = dict(enumerate(zip(chain.hashes, chain.times, strict=False), 1))
+    for first in range(1, len(computed) + 1, _RELEASES_A_BATCH):
+        numbers = range(first, min(first + _RELEASES_A_BATCH, len(computed) + 1))
+        for number, release in export.read(releases_by_number, numbers).items():
+            place, (digest, time) = f"release {number}", computed[number]
+            report.compare(place, "its hash", release.hash, digest)
+            report.compare(place, "its date", manifest.timestamp(release.published_at), time)
+
+
+def _check_rows(
+    connection: Connection, stored: StoredRun, listed: Sequence[Listed], report: Report
+) -> None:
+    """The copies that pages read, which no file holds."""
+    tallies = releases.tallies_of(connection, [edition.id for edition in stored.editions])
+    keys = [reply.question_id for reply in stored.replies]
+    for edition, entry, own in zip(stored.editions, listed, stored.evidence.editions, strict=True):
+        place = f"run {entry.run} in release {entry.release}"
+        described = manifest.edition_entry(edition, stored.series, entry.rates)
+        for name, *values in zip(
+            Listed._fields, listed_from(edition.release, described), entry, strict=True
+        ):
+            report.compare(place, f"the stored {name}", *values)
+        complete = is_complete(entry.observed, entry.planned)
+        report.compare(place, "being complete", edition.complete, complete)
+        if tallies[edition.id] != tally_of(zip(keys, stored.evidence.coded(own), strict=False)):
+            report.differ(place, "the stored counts by question are not those of its replies")
+        for rates in (row for row in stored.rates if row.edition_id == edition.id):
+            for name in _FROM_EDITION:
+                values = [getattr(rates, name), getattr(edition, name)]
+                report.compare(place, f"the {name} of rates {rates.id}", *values)
+
+
+def _check_texts(
+    connection: Connection, stored: StoredRun, verifier: Verifier, parser: Parser
+) -> None:
+    """Withdrawn and private text is checked too, since it is still here."""
+    report, run_id = verifier.report, stored.evidence.run
+    latest = stored.editions[-1].parser_version
+    ours = any(edition.parser_version == parser.version for edition in stored.editions)
+    published = {reply.asked.reply_id: reply for reply in stored.replies}
+    rules = exports.parser_rules(connection, run_id, parser.version) if ours else {}
+    for batch in codes.codable_replies(connection, run_id):
+        for reply in (reply for reply in batch if reply.reply_id in published):
+            place, coded = f"reply {reply.reply_id}", published[reply.reply_id]
+            asked = text_hash(reply.question.prompt)
+            report.compare(place, "the prompt's hash", asked, coded.asked.prompt_hash)
+            if reply.reading is None:
+                if reply.reply_id not in exports.erased_replies(connection, run_id):
+                    report.differ(place, "its text is gone, with no notice of erasure")
+                report.unchecked["replies whose text was erased"] += 1
+                continue
+            version = parser.version if reply.reply_id in rules else latest
+            coding = coded.codes.get(version), rules.get(reply.reply_id)
+            verifier.text(place, reply.question, reply.reading, reply.text_hash, version, coding)

@@ -1,0 +1,1 @@
+"""From people's reviews to verdicts and corrected rates."""

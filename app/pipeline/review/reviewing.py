@@ -1,0 +1,172 @@
+"""Hand items to reviewers, and turn their reviews into verdicts."""
+
+from datetime import timedelta
+from random import SystemRandom
+from secrets import token_urlsafe
+
+from sqlalchemy import Connection
+
+from app.domain.codes import OBSERVED, Code
+from app.settings import ReviewConfig
+from app.store.db.database import Lock, lock
+from app.store.review import queue, reviews
+from app.store.review.queue import Candidate, Lease, Source
+from app.store.review.reviewers import Reviewer
+from app.store.review.reviews import Exhibit, Role
+
+#: What a reviewer may choose. None of them alters n.
+CHOICES = tuple(code for code in OBSERVED if code is not Code.FLAGGED)
+
+_LEASE = timedelta(minutes=15)
+_SKIP = timedelta(days=1)
+#: How often each source is served while all have items.
+_WEIGHTS = {Source.FLAG: 3, Source.AUDIT: 1, Source.SECOND: 1}
+_DRAWS_AT_ONCE = 50
+_random = SystemRandom()
+
+
+def settle_repeats(connection: Connection) -> None:
+    """Give flagged replies the verdict of an identical one that was settled before they came.
+
+    It does nothing while something else holds the record.
+    """
+    if queue.waiting_repeats(connection) and queue.try_record_lock(connection):
+        reviews.settle(connection, queue.waiting_repeats(connection))
+
+
+def take(
+    connection: Connection, reviewer: Reviewer, config: ReviewConfig
+) -> tuple[str, Exhibit] | None:
+    """The item that a reviewer holds, or else the next one, with its ticket."""
+    queue.lock_leases(connection)
+    lease = queue.lease_of(connection, reviewer.id)
+    exhibit = reviews.exhibit_of(connection, lease.reply_id) if lease else None
+    if lease and not exhibit:
+        queue.release(connection, lease.item)
+    if not exhibit:
+        settle_repeats(connection)
+        lease = _next_lease(connection, reviewer, config)
+        exhibit = reviews.exhibit_of(connection, lease.reply_id) if lease else None
+    if not (lease and exhibit):
+        return None
+    queue.grant(connection, reviewer.id, lease, _LEASE)
+    return lease.ticket, exhibit
+
+
+def _next_lease(connection: Connection, reviewer: Reviewer, config: ReviewConfig) -> Lease | None:
+    # In a random order, so that an item's place does not tell why it is in the queue.
+    for source in sorted(Source, key=lambda source: _random.expovariate(_WEIGHTS[source])):
+        if source is Source.FLAG:
+            found = queue.oldest_flagged(connection, reviewer.id)
+        elif source is Source.SECOND:
+            found = queue.oldest_wanting_second(connection, reviewer.id)
+        else:
+            found = _next_audit(connection, reviewer, config.audit_share)
+        if found:
+            return Lease(found.item, found.reply_id, source, token_urlsafe(16))
+    return None
+
+
+def _next_audit(connection: Connection, reviewer: Reviewer, share: float) -> Candidate | None:
+    """A reply whose item is settled already is audited by that review, once its turn comes."""
+    while draws := queue.next_draws(connection, reviewer.id, share, _DRAWS_AT_ONCE):
+        known: dict[int, Code] = {}
+        for candidate, code in draws:
+            if code is None:
+                break
+            known[candidate.reply_id] = code
+        if not known:
+            return draws[0][0]
+        if not queue.try_record_lock(connection):
+            return None
+        # Read again under the lock, in case of a correction since.
+        items = {candidate.reply_id: candidate.item for candidate, _ in draws[: len(known)]}
+        known = {n: reviews.settled_as(connection, items[n]) or known[n] for n in known}
+        reviews.settle(connection, known)
+        queue.add_audits(connection, known)
+    return None
+
+
+def _give_back(connection: Connection, reviewer: Reviewer, ticket: str) -> Lease | None:
+    queue.lock_leases(connection)
+    lease = queue.lease_of(connection, reviewer.id)
+    if lease is None or lease.ticket != ticket:
+        return None
+    queue.release(connection, lease.item)
+    return lease
+
+
+def skip(connection: Connection, reviewer: Reviewer, ticket: str) -> None:
+    """Leave an item to others. It comes back to this reviewer after a day."""
+    if lease := _give_back(connection, reviewer, ticket):
+        queue.add_skip(connection, reviewer.id, lease.item, _SKIP)
+
+
+def submit(
+    connection: Connection,
+    reviewer: Reviewer,
+    ticket: str,
+    code: Code,
+    reason: str,
+    config: ReviewConfig,
+) -> bool:
+    """Review the item of a ticket. False, with nothing saved, if it is no longer theirs.
+
+    A first review settles the item at once, so a second opinion that never comes holds up nothing.
+    """
+    lock(connection, Lock.RECORD)
+    lease = _give_back(connection, reviewer, ticket)
+    if lease is None:
+        return False
+    shown = (lease.item, lease.reply_id, reviewer.id)
+    if lease.source is Source.SECOND:
+        differs = reviews.settled_as(connection, lease.item) is not code
+        calls_for = Role.ADJUDICATION if differs else None
+        reviews.add_review(connection, *shown, Role.SECOND, code, reason, calls_for)
+        return True
+    calls_for = Role.SECOND if _random.random() < config.second_opinion_share else None
+    reviews.add_review(connection, *shown, Role.FIRST, code, reason, calls_for)
+    _settle_item(connection, lease.reply_id, code)
+    if lease.source is Source.AUDIT:
+        queue.add_audits(connection, [lease.reply_id])
+    return True
+
+
+def may_rule(connection: Connection, reviewer: Reviewer, item: str) -> bool:
+    """A dispute is for a third reviewer. Where there is none, it is for either party."""
+    if not (reviews.in_dispute(connection, item) and reviews.has_outsider(connection, item)):
+        return True
+    return all(review.reviewer != reviewer.name for review in reviews.reviews_of(connection, item))
+
+
+def rule(
+    connection: Connection,
+    reviewer: Reviewer,
+    shown: tuple[str, int],
+    code: Code,
+    reason: str,
+    *,
+    seen: str,
+) -> str | None:
+    """Adjudicate a dispute or correct a code, or else say why not.
+
+    `shown` is the item and the reply's id, and `seen` the number of reviews that their page listed.
+    """
+    item, reply_id = shown
+    lock(connection, Lock.RECORD)
+    queue.lock_leases(connection)
+    if seen != str(len(reviews.reviews_of(connection, item))):
+        return "A review was added since this page was loaded. Read it, then save again if needed."
+    if not may_rule(connection, reviewer, item):
+        return "This dispute is for a third reviewer."
+    role = Role.ADJUDICATION if reviews.in_dispute(connection, item) else Role.CORRECTION
+    queue.release(connection, item)
+    reviews.add_review(connection, item, reply_id, reviewer.id, role, code, reason)
+    _settle_item(connection, reply_id, code)
+    return None
+
+
+def _settle_item(connection: Connection, reply_id: int, code: Code) -> None:
+    """Copies that count as this code already are left alone, which spares their runs a revision."""
+    copies = reviews.copies_coded_otherwise(connection, reply_id, code)
+    reviews.settle(connection, dict.fromkeys([reply_id, *copies], code))

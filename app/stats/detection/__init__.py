@@ -1,0 +1,1 @@
+"""The parts of change detection, which `app.stats.changes` puts together."""

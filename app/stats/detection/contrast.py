@@ -1,0 +1,64 @@
+"""The Mantel–Haenszel comparison of two groups of runs, and the day-to-day wobble."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.stats.detection.runs import Array, Layout, observed, outcomes, ratio
+
+#: The least day-to-day SD that is ever assumed of a rate.
+LEAST_WOBBLE = 0.005
+#: A new series starts at the least, which weighs as much as this many days of its own history.
+_PRIOR_DAYS = 16
+#: A measured variance is taken this much higher: false alerts come when it happens to be low.
+_CAUTION = 1.4
+#: A day's move of this many typical SDs is a step or an incident, and no part of the wobble.
+_OUTLIER_SDS = 4.5
+#: This many imagined ordinary days keep a short history from taking its own steps for typical.
+_ORDINARY_DAYS = 6
+_MEDIAN_OF_SQUARED_NORMAL = 0.455
+
+
+@dataclass(frozen=True, slots=True)
+class Contrast:
+    """After minus before, question by question. Arrays are [..., outcome, scope]."""
+
+    difference: Array
+    #: From sampling alone, if nothing changed.
+    variance: Array
+
+
+def terms(count0: Array, n0: Array, count1: Array, n1: Array) -> tuple[Array, Array, Array]:
+    """Each question's weight, excess count after, and the excess's hypergeometric variance.
+
+    All three are zero for a question that one side did not observe.
+    """
+    n, count = n0 + n1, count0 + count1
+    share = ratio(count, n)
+    weight = ratio(n0 * n1, n)
+    return weight, count1 - n1 * share, share * (n - count) * ratio(weight, np.abs(n - 1))
+
+
+def contrast(before: Array, after: Array, layout: Layout) -> Contrast:
+    """Compare counts given as [..., code, question]."""
+    parts = terms(outcomes(before), observed(before), outcomes(after), observed(after))
+    weight, excess, variance = map(layout.totals, parts)
+    return Contrast(ratio(excess, weight), ratio(variance, weight**2))
+
+
+def wobble(daily: Contrast, days: int) -> Array:
+    """The variance that a day adds to a rate, beyond sampling, as [outcome, scope].
+
+    `daily` compares each run with the one before, and its first `days` rows are used. Moves
+    between neighbours are hardly touched by a drift.
+    """
+    squares, sampling = daily.difference[:days] ** 2 / 2, daily.variance[:days] / 2
+    ordinary = np.full((_ORDINARY_DAYS, *squares.shape[1:]), _MEDIAN_OF_SQUARED_NORMAL)
+    surprise = squares / (sampling + LEAST_WOBBLE**2)
+    typical = np.median(np.concatenate([surprise, ordinary]), axis=0) / _MEDIAN_OF_SQUARED_NORMAL
+    kept = surprise <= _OUTLIER_SDS**2 * np.maximum(typical, 1)
+    excess = _CAUTION * ((squares - sampling) * kept).sum(axis=0) + _PRIOR_DAYS * LEAST_WOBBLE**2
+    own = np.maximum(excess / (kept.sum(axis=0) + _PRIOR_DAYS), LEAST_WOBBLE**2)
+    # What moves the whole set moves its categories, where sampling makes it harder to measure.
+    variance: Array = np.maximum(own, own[:, :1])
+    return variance

@@ -1,0 +1,1 @@
+"""The database itself: the engine, read-only snapshots, dumps and the embedded server."""

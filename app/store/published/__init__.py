@@ -1,0 +1,1 @@
+"""What readers query. Nothing private or withheld comes out of here."""

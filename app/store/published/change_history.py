@@ -1,0 +1,81 @@
+"""Find published changes, and the replies that show them."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import Connection, func, select, tuple_
+
+from app.domain.changes import Change
+from app.domain.codes import Code
+from app.store.published.replies import PublicReply, public_reply_from, select_public_replies
+from app.store.record.changes import change_from, in_category, select_changes
+from app.store.record.releases import select_parser_editions
+from app.store.schema.record import changes, codes, editions, questions, replies, series
+
+
+def find_changes(
+    connection: Connection,
+    *,
+    model_id: str | None = None,
+    category: str | None = None,
+    offset: int = 0,
+    limit: int | None = None,
+) -> list[Change]:
+    """Newest first. A category matches every change that moved it."""
+    query = select_changes().order_by(changes.c.observed_at.desc(), changes.c.id.desc())
+    if model_id:
+        query = query.where(series.c.model_id == model_id)
+    if category:
+        query = query.where(in_category(category))
+    return [change_from(row) for row in connection.execute(query.offset(offset).limit(limit))]
+
+
+def get_change(connection: Connection, change_id: int) -> Change | None:
+    row = connection.execute(select_changes().where(changes.c.id == change_id)).one_or_none()
+    return None if row is None else change_from(row)
+
+
+def changed_models(connection: Connection) -> list[str]:
+    query = select(series.c.model_id).where(series.c.id.in_(select(changes.c.series_id)))
+    return sorted(connection.scalars(query.distinct()))
+
+
+def changed_categories(connection: Connection) -> list[str]:
+    name = func.unnest(changes.c.categories, type_=questions.c.category.type)
+    return sorted(connection.scalars(select(name).distinct()))
+
+
+def runs_around(connection: Connection, change: Change) -> tuple[list[int], list[int]]:
+    """The complete runs before and after a change, each side starting with the nearest."""
+    finding, at = change.finding, editions.c.observed_at
+    query = select_parser_editions().where(
+        editions.c.series_id == change.series_id, editions.c.complete
+    )
+    before = query.where(at <= finding.last_before).order_by(at.desc()).limit(finding.baseline_runs)
+    after = query.where(at.between(finding.first_after, change.observed_at)).order_by(at)
+    earlier, later = ([row.run_id for row in connection.execute(side)] for side in (before, after))
+    return earlier, later
+
+
+def typical_replies(
+    connection: Connection,
+    change: Change,
+    set_id: int,
+    run_ids: Sequence[int],
+    wanted: Mapping[str, Code],
+    *,
+    show_improper: bool,
+) -> dict[str, PublicReply]:
+    """For each question id, a reply that had the wanted code, from the first run that has one."""
+    missing = dict(wanted)
+    found: dict[str, PublicReply] = {}
+    query = select_public_replies(show_improper=show_improper, release=change.release)
+    query = query.where(questions.c.set_id == set_id).order_by(replies.c.id)
+    for run_id in run_ids:
+        if not missing:
+            break
+        pairs = [(key, code.value) for key, code in missing.items()]
+        asked = tuple_(questions.c.key, codes.c.code).in_(pairs) & questions.c.key.in_(missing)
+        for row in connection.execute(query.where(replies.c.run_id == run_id, asked)):
+            if missing.pop(row.key, None):
+                found[row.key] = public_reply_from(row)
+    return found

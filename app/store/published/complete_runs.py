@@ -1,0 +1,81 @@
+"""Complete runs as the parser coded them: what comparisons and pooled measures are made from."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, exists, select
+
+from app.domain.codes import Code
+from app.domain.rates import Edition
+from app.domain.runs import Series
+from app.store.record.catalogue import select_series, series_from
+from app.store.record.releases import edition_from, select_parser_editions
+from app.store.schema.record import (
+    codes,
+    editions,
+    models,
+    question_sets,
+    questions,
+    replies,
+    series,
+)
+
+
+def _with_complete_run(connection: Connection, *where: ColumnElement[bool]) -> list[Series]:
+    published = exists().where(editions.c.series_id == series.c.id, editions.c.complete)
+    query = select_series().where(published, *where)
+    query = query.order_by(question_sets.c.name, series.c.set_id, series.c.model_id, series.c.id)
+    return [series_from(row) for row in connection.execute(query)]
+
+
+def comparable_series(connection: Connection, set_id: int | None = None) -> list[Series]:
+    """By set, then model."""
+    return _with_complete_run(connection, *([] if set_id is None else [series.c.set_id == set_id]))
+
+
+def family_series(connection: Connection, family: str) -> list[Series]:
+    members = select(models.c.id).where(models.c.family == family)
+    return _with_complete_run(connection, series.c.model_id.in_(members))
+
+
+def family_names(connection: Connection) -> list[str]:
+    named = select(models.c.family).where(models.c.family.is_not(None)).distinct()
+    return sorted(connection.scalars(named))
+
+
+def complete_runs(
+    connection: Connection,
+    series_id: str,
+    limit: int,
+    *,
+    start: datetime | None = None,
+    before: datetime | None = None,
+) -> list[Edition]:
+    """Newest first."""
+    query = select_parser_editions().where(editions.c.series_id == series_id, editions.c.complete)
+    if start:
+        query = query.where(editions.c.observed_at >= start)
+    if before:
+        query = query.where(editions.c.observed_at < before)
+    newest = query.order_by(editions.c.observed_at.desc(), editions.c.run_id.desc()).limit(limit)
+    return [edition_from(row) for row in connection.execute(newest)]
+
+
+def stances_of(
+    connection: Connection, set_id: int, pooled: Sequence[Edition]
+) -> dict[str, list[float]]:
+    """The stance of each answer to a question with a polarity, by question id."""
+    counted = (replies.c.run_id == editions.c.run_id) & (replies.c.id <= editions.c.last_reply_id)
+    query = (
+        select(questions.c.key, codes.c.stance)
+        .select_from(editions.join(replies, counted).join(questions).join(codes))
+        .where(editions.c.id.in_([edition.id for edition in pooled]))
+        .where(questions.c.set_id == set_id, questions.c.polarity != 0)
+        .where(codes.c.parser_version == editions.c.parser_version)
+        .where(codes.c.code == Code.ANSWER.value, codes.c.stance.is_not(None))
+    )
+    stances = defaultdict(list)
+    for key, stance in connection.execute(query):
+        stances[key].append(stance)
+    return dict(stances)

@@ -1,0 +1,51 @@
+"""Find releases by date, and list them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+from sqlalchemy import Connection, func, select
+
+from app.domain.rates import Release
+from app.store.schema.record import changes, editions, releases
+
+_RELEASE = [releases.c[field.name] for field in fields(Release)]
+
+
+@dataclass(frozen=True, slots=True)
+class Additions:
+    """A release, and what it added to the one before."""
+
+    release: Release
+    new_runs: int
+    revised_runs: int
+    changes: int
+
+
+def release_as_of(connection: Connection, moment: datetime) -> Release | None:
+    """The last release published at or before a time."""
+    published = releases.c.published_at
+    query = select(*_RELEASE).where(published <= moment)
+    query = query.order_by(published.desc(), releases.c.number.desc()).limit(1)
+    row = connection.execute(query).one_or_none()
+    return None if row is None else Release(*row)
+
+
+def list_releases(connection: Connection, last: int, limit: int) -> list[Additions]:
+    """From release `last` backwards."""
+    number = releases.c.number
+    counted = select(func.count(editions.c.run_id.distinct())).where(editions.c.release == number)
+    first = func.cardinality(editions.c.reasons) == 0
+    query = select(
+        *_RELEASE,
+        counted.where(first).scalar_subquery(),
+        counted.where(~first).scalar_subquery(),
+        select(func.count()).where(changes.c.release == number).scalar_subquery(),
+    )
+    rows = connection.execute(query.where(number <= last).order_by(number.desc()).limit(limit))
+    return [Additions(Release(*row[:-3]), *row[-3:]) for row in rows]
+
+
+def releases_by_number(connection: Connection, numbers: Collection[int]) -> dict[int, Release]:
+    query = select(*_RELEASE).where(releases.c.number.in_(set(numbers)))
+    return {row.number: Release(*row) for row in connection.execute(query)}

@@ -1,0 +1,84 @@
+"""Search public text for a phrase.
+
+Matching substrings works in scripts that have no spaces, and needs no index to slow storing. In
+exchange, one search reads only a window of runs.
+"""
+
+import re
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from app.domain.questions import Question
+from app.store.published.questions import select_public_questions
+from app.store.published.replies import withheld_because
+from app.store.record.catalogue import question_from
+from app.store.schema.record import editions, question_sets, questions, replies, reply_texts, series
+
+#: A window closes with the run that takes it to this many replies.
+WINDOW_REPLIES = 25_000
+_WINDOW_RUNS = 1000
+_APOSTROPHES = "'’ʼ"
+ANY_APOSTROPHE = f"[{_APOSTROPHES}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    run_ids: list[int]
+    #: Whether runs stored earlier remain.
+    more: bool
+
+
+def _holds(column: ColumnElement[str], phrase: str) -> ColumnElement[bool]:
+    """In any letter case, and with any apostrophe for another."""
+    if any(mark in phrase for mark in _APOSTROPHES):
+        for mark in _APOSTROPHES[1:]:
+            column, phrase = func.replace(column, mark, "'"), phrase.replace(mark, "'")
+    return column.ilike("%{}%".format(re.sub(r"([\\%_])", r"\\\1", phrase)))
+
+
+def matching_questions(
+    connection: Connection, phrase: str, limit: int
+) -> list[tuple[int, Question]]:
+    """(set id, question), from the sets stored last."""
+    query = select_public_questions().where(_holds(questions.c.prompt, phrase))
+    rows = connection.execute(
+        query.order_by(questions.c.set_id.desc(), questions.c.key).limit(limit)
+    )
+    return [(row.set_id, question_from(row)) for row in rows]
+
+
+def window_of(connection: Connection, model_id: str | None, before: int | None) -> Window:
+    """The published runs of public sets that were stored last, or last before the run `before`."""
+    query = select(editions.c.run_id, editions.c.planned)
+    query = query.select_from(editions.join(series).join(question_sets))
+    query = query.where(~question_sets.c.private)
+    if model_id:
+        query = query.where(series.c.model_id == model_id)
+    if before:
+        query = query.where(editions.c.run_id < before)
+    found = connection.execute(query.order_by(editions.c.run_id.desc()).limit(_WINDOW_RUNS)).all()
+    sizes: dict[int, int] = {}
+    total = 0
+    for run_id, planned in found:
+        if run_id not in sizes:
+            if total >= WINDOW_REPLIES:
+                return Window(list(sizes), more=True)
+            sizes[run_id] = planned
+            total += planned
+    return Window(list(sizes), more=len(found) == _WINDOW_RUNS)
+
+
+def matching_replies(
+    connection: Connection, phrase: str, window: Window, rows: slice, *, show_improper: bool
+) -> list[int]:
+    """Ids of replies whose text is public, so that a search cannot test for hidden words."""
+    r = replies.c
+    query = (
+        select(r.id)
+        .select_from(replies.join(reply_texts).join(questions).join(question_sets))
+        .where(r.run_id.in_(window.run_ids), _holds(reply_texts.c.text, phrase))
+        .where(withheld_because(show_improper=show_improper).is_(None))
+        .order_by(r.run_id.desc(), r.question_id.desc(), r.sample.desc())
+    )
+    return list(connection.scalars(query.slice(rows.start, rows.stop)))

@@ -1,0 +1,1 @@
+"""Append to the record and read it back: from the catalogue to releases and notes."""

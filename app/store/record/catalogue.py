@@ -1,0 +1,138 @@
+"""Models, question sets and series: what runs refer to."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, fields
+from datetime import date
+from hashlib import sha256
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, exists, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from app.domain.questions import Expected, Question, QuestionSet
+from app.domain.replies import text_hash
+from app.domain.runs import Series, Source
+from app.store.schema.columns import record_from
+from app.store.schema.record import models, question_sets, questions, series
+
+_QUESTION_FIELDS = [field.name for field in fields(Question) if field.name != "id"]
+
+
+def save_model(
+    connection: Connection,
+    model_id: str,
+    *,
+    name: str | None = None,
+    family: str | None = None,
+    released: date | None = None,
+) -> None:
+    """Add a model, or update the labels that are given."""
+    labels = {"name": name, "family": family, "released": released}
+    connection.execute(insert(models).values(id=model_id, **labels).on_conflict_do_nothing())
+    for key, value in labels.items():
+        if value is not None:
+            differs = (models.c.id == model_id) & models.c[key].is_distinct_from(value)
+            connection.execute(update(models).where(differs).values({key: value}))
+
+
+def has_model(connection: Connection, model_id: str) -> bool:
+    return bool(connection.scalar(select(exists().where(models.c.id == model_id))))
+
+
+def hide_set(connection: Connection, name: str) -> None:
+    """Make every version of a set private. There is no way back: versions share prompts."""
+    shown = (question_sets.c.name == name) & ~question_sets.c.private
+    connection.execute(update(question_sets).where(shown).values(private=True))
+
+
+def save_set(connection: Connection, question_set: QuestionSet, *, private: bool) -> int:
+    """Store a set and any of its questions not yet stored, and give its id."""
+    name, version = question_set.name, question_set.version
+    named = question_sets.c.name == name
+    if private:
+        hide_set(connection, name)
+    hidden = private or connection.scalar(select(exists().where(named, question_sets.c.private)))
+    connection.execute(
+        insert(question_sets)
+        .values(name=name, version=version, private=hidden)
+        .on_conflict_do_nothing()
+    )
+    found = select(question_sets.c.id).where(named, question_sets.c.version == version)
+    set_id: int = connection.execute(found).scalar_one()
+    add_questions(connection, set_id, question_set.questions)
+    return set_id
+
+
+def add_questions(connection: Connection, set_id: int, added: Iterable[Question]) -> None:
+    """Only an imported log's set grows. An id that is already there is left as it is."""
+    rows = [
+        {name: getattr(question, name) for name in _QUESTION_FIELDS}
+        | {"set_id": set_id, "key": question.id, "prompt_hash": text_hash(question.prompt)}
+        | {"thresholds": dict(question.thresholds)}
+        for question in added
+    ]
+    if rows:
+        connection.execute(insert(questions).on_conflict_do_nothing(), rows)
+
+
+def question_from(row: Row[Any]) -> Question:
+    """From a row that has the columns of `questions`."""
+    return record_from(Question, row, id=row.key, expected=Expected(row.expected))
+
+
+def questions_of(connection: Connection, set_id: int) -> list[Question]:
+    """A set's questions, in the order of their ids."""
+    query = select(questions).where(questions.c.set_id == set_id).order_by(questions.c.key)
+    return [question_from(row) for row in connection.execute(query)]
+
+
+def count_questions(connection: Connection, set_id: int) -> int:
+    query = select(func.count()).where(questions.c.set_id == set_id)
+    return connection.execute(query).scalar_one()
+
+
+def save_series(
+    connection: Connection, model_id: str, set_id: int, settings: Mapping[str, Any], source: Source
+) -> Series:
+    """Find or add a series. Its id is a hash of what defines it, and so alike in every home."""
+    named = select(question_sets.c.name, question_sets.c.version).where(
+        question_sets.c.id == set_id
+    )
+    definition = [model_id, *connection.execute(named).one(), source.name, dict(settings)]
+    series_id = sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]
+    credit = asdict(source)
+    connection.execute(
+        insert(series)
+        .values(id=series_id, model_id=model_id, set_id=set_id, settings=dict(settings))
+        .values(source=credit.pop("name"), source_url=credit.pop("url"), **credit)
+        .on_conflict_do_nothing()
+    )
+    return get_series(connection, series_id)
+
+
+def select_series() -> Select[Any]:
+    """Rows for `series_from`."""
+    sets = question_sets.c
+    return select(series, sets.name, sets.version, sets.private).join(question_sets)
+
+
+def series_from(row: Row[Any]) -> Series:
+    source = Source(row.source, row.credit, row.source_url, row.licence)
+    return Series(
+        row.id, row.model_id, row.set_id, row.name, row.version, row.private, source, row.settings
+    )
+
+
+def get_series(connection: Connection, series_id: str) -> Series:
+    return series_from(connection.execute(select_series().where(series.c.id == series_id)).one())
+
+
+def series_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:
+    query = select_series().where(series.c.id.in_(set(ids)))
+    return {row.id: series_from(row) for row in connection.execute(query)}
+
+
+def series_of(connection: Connection, model_id: str) -> list[Series]:
+    query = select_series().where(series.c.model_id == model_id).order_by(series.c.id)
+    return [series_from(row) for row in connection.execute(query)]

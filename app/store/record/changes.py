@@ -1,0 +1,72 @@
+"""Published changes, and what people have said of them."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, insert, select
+
+from app.domain.changes import Change, ChangeNote, ChangeState, Finding
+from app.domain.questions import ALL
+from app.domain.rates import Edition
+from app.store.schema.columns import record_from
+from app.store.schema.record import change_notes, changes, question_sets, questions, series
+
+_FINDING = TypeAdapter(Finding)
+
+
+def add_change(
+    connection: Connection, edition: Edition, finding: Finding, confirmed_by: int | None
+) -> Change:
+    """Store what the test of this edition's run found."""
+    shared = ("release", "series_id", "run_id", "observed_at", "parser_version")
+    values = {name: getattr(edition, name) for name in shared} | {
+        "confirmed_by": confirmed_by,
+        "categories": sorted({shift.category for shift in (finding.headline, *finding.others)}),
+        "finding": json.loads(json.dumps(asdict(finding), default=datetime.isoformat)),
+    }
+    change_id = connection.execute(insert(changes).returning(changes.c.id), values).scalar_one()
+    return change_from(connection.execute(select_changes().where(changes.c.id == change_id)).one())
+
+
+def select_changes() -> Select[Any]:
+    """Rows for `change_from`."""
+    named = (series.c.model_id, question_sets.c.name.label("set_name"), question_sets.c.private)
+    return select(changes, *named).select_from(changes.join(series).join(question_sets))
+
+
+def in_category(category: str) -> ColumnElement[bool]:
+    """For `select_changes`: those that name it, or name only the whole of a set that has it."""
+    asked = exists().where(questions.c.set_id == series.c.set_id, questions.c.category == category)
+    spread = (changes.c.categories.all_() == ALL) & asked
+    return (changes.c.categories.any_() == category) | spread
+
+
+def change_from(row: Row[Any]) -> Change:
+    return record_from(Change, row, finding=_FINDING.validate_python(row.finding))
+
+
+def last_change(connection: Connection, series_id: str) -> Change | None:
+    query = select_changes().where(changes.c.series_id == series_id)
+    row = connection.execute(query.order_by(changes.c.observed_at.desc()).limit(1)).one_or_none()
+    return None if row is None else change_from(row)
+
+
+def add_note(
+    connection: Connection, change_id: int, state: ChangeState, note: str, author: str
+) -> None:
+    values = {"change_id": change_id, "state": state, "note": note, "author": author}
+    connection.execute(insert(change_notes), values)
+
+
+def notes_of(connection: Connection, change_ids: Iterable[int]) -> dict[int, list[ChangeNote]]:
+    """Oldest first, by change id. A change with none is `new`."""
+    notes: dict[int, list[ChangeNote]] = {change_id: [] for change_id in change_ids}
+    query = select(change_notes).where(change_notes.c.change_id.in_(notes))
+    for row in connection.execute(query.order_by(change_notes.c.id)):
+        note = ChangeNote(row.change_id, ChangeState(row.state), row.note, row.author, row.noted_at)
+        notes[row.change_id].append(note)
+    return notes

@@ -1,0 +1,148 @@
+"""The parser's codes, and the verdicts that people lay over them."""
+
+from array import array
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from sys import intern
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, exists, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from app.domain.codes import Code, Coding, Span
+from app.domain.questions import Question
+from app.domain.rates import Evidence, class_hash
+from app.domain.replies import Reading
+from app.store.db.database import Lock, lock
+from app.store.record.catalogue import question_from
+from app.store.record.replies import reading_from
+from app.store.record.runs import mark_due
+from app.store.schema.record import codes, questions, replies, reply_texts, verdicts
+
+_STREAM = {"yield_per": 2000}
+_BATCH = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Codable:
+    """A stored reply as the parser needs it. `reading` is None if its text was erased."""
+
+    reply_id: int
+    question: Question
+    reading: Reading | None
+    text_hash: str
+
+
+def codable_replies(
+    connection: Connection, run_id: int, *, uncoded_by: str | None = None
+) -> Iterator[list[Codable]]:
+    """A run's replies in batches: all of them, or those with no code from that parser version."""
+    wanted = select(replies.c.id).where(replies.c.run_id == run_id).order_by(replies.c.id)
+    if uncoded_by is not None:
+        wanted = wanted.where(~exists().where(_code_of(uncoded_by)))
+    ids = array("q", connection.scalars(wanted, execution_options=_STREAM))
+    asked = (column for column in questions.c if column.name != "id")
+    query = select(replies, reply_texts.c.text, *asked).join(questions).outerjoin(reply_texts)
+    for start in range(0, len(ids), _BATCH):
+        batch = query.where(replies.c.id.in_(ids[start : start + _BATCH])).order_by(replies.c.id)
+        yield [
+            Codable(
+                r.id, question_from(r), None if r.text is None else reading_from(r), r.text_hash
+            )
+            for r in connection.execute(batch)
+        ]
+
+
+def _code_of(parser_version: str) -> ColumnElement[bool]:
+    return (codes.c.reply_id == replies.c.id) & (codes.c.parser_version == parser_version)
+
+
+def add_codes(connection: Connection, codings: Mapping[int, Coding]) -> None:
+    """Append codes by reply id. A reply keeps the first code that a version gave it."""
+    rows = [
+        {
+            "reply_id": reply_id,
+            "parser_version": coding.parser_version,
+            "code": coding.code.value,
+            "rule": coding.rule,
+            "spans": [[span.start, span.end, span.rule] for span in coding.spans],
+            "signals": dict(coding.signals),
+            "choice": coding.choice,
+            "stance": coding.stance,
+        }
+        for reply_id, coding in codings.items()
+    ]
+    if rows:
+        connection.execute(insert(codes).on_conflict_do_nothing(), rows)
+
+
+def coding_from(row: Row[Any]) -> Coding:
+    """From a row that has the columns of `codes`."""
+    spans = tuple(Span(*span) for span in row.spans)
+    return Coding(
+        Code(row.code), row.rule, row.parser_version, spans, row.signals, row.choice, row.stance
+    )
+
+
+def latest_coding(connection: Connection, reply_id: int) -> Coding:
+    query = select(codes).where(codes.c.reply_id == reply_id).order_by(codes.c.coded_at.desc())
+    return coding_from(connection.execute(query.limit(1)).one())
+
+
+def add_verdicts(connection: Connection, settled: Mapping[int, Code]) -> None:
+    """Append what people settled on, by reply id. The next release carries it."""
+    # Under the lock, verdicts commit in the order of their ids, which editions rely on.
+    lock(connection, Lock.RECORD)
+    rows = [{"reply_id": reply_id, "code": code.value} for reply_id, code in settled.items()]
+    connection.execute(insert(verdicts), rows)
+    run_ids = select(replies.c.run_id).where(replies.c.id.in_(settled)).distinct()
+    mark_due(connection, connection.scalars(run_ids).all())
+
+
+def last_verdict_id(connection: Connection, run_id: int) -> int:
+    """0 if none of the run's replies has a verdict."""
+    query = select(func.max(verdicts.c.id)).join(replies).where(replies.c.run_id == run_id)
+    return connection.scalar(query) or 0
+
+
+def verdict_up_to(last_verdict: int | ColumnElement[int]) -> ScalarSelect[Any]:
+    """The verdict that counts for the enclosing query's reply, or NULL."""
+    return (
+        select(verdicts.c.code)
+        .where(verdicts.c.reply_id == replies.c.id, verdicts.c.id <= last_verdict)
+        .order_by(verdicts.c.id.desc())
+        .limit(1)
+        .correlate_except(verdicts)
+        .scalar_subquery()
+    )
+
+
+def evidence_of(
+    connection: Connection, run_id: int, parser_version: str, last_verdict: int = 0
+) -> Iterator[tuple[str, Evidence]]:
+    """(question id, evidence) for each coded reply of a run, in the order of their ids."""
+    q = questions.c
+    code = (
+        func.coalesce(verdict_up_to(last_verdict), codes.c.code) if last_verdict else codes.c.code
+    )
+    in_run = replies.c.run_id == run_id
+    # Read once a question, so that all its replies share these strings.
+    asked = select(q.id, q.key, q.class_id, q.category, q.expected, q.task, q.language)
+    asked = asked.add_columns(q.prompt_hash)
+    asked = asked.where(q.id.in_(select(replies.c.question_id).where(in_run)))
+    shared = {
+        number: (key, (class_hash(class_id), *map(intern, labels), digest))
+        for number, key, class_id, *labels, digest in connection.execute(
+            asked, execution_options=_STREAM
+        )
+    }
+    query = (
+        select(replies.c.question_id, replies.c.id, replies.c.text_hash, code)
+        .select_from(replies.join(codes, _code_of(parser_version)))
+        .where(in_run)
+        .order_by(replies.c.id)
+    )
+    with connection.execute(query, execution_options=_STREAM) as rows:
+        for number, reply_id, digest, coded in rows:
+            key, labels = shared[number]
+            yield key, Evidence._make((reply_id, *labels, digest, Code(coded)))

@@ -1,0 +1,205 @@
+"""Stage an import's rows in Postgres, which sorts them and finds the new ones in flat memory."""
+
+import pickle
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Row,
+    Select,
+    Table,
+    Text,
+    exists,
+    func,
+    insert,
+    select,
+    text,
+)
+
+from app.domain.questions import Question
+from app.domain.replies import Reply
+from app.domain.runs import Origin
+from app.store.record.catalogue import question_from
+from app.store.schema.columns import ExactText, Moment
+from app.store.schema.record import imported_rows, question_sets, questions, replies, runs, series
+
+_scratch = MetaData()
+
+
+def _temporary(name: str, *columns: Column[Any]) -> Table:
+    return Table(name, _scratch, *columns, prefixes=["TEMPORARY"], postgresql_on_commit="DROP")
+
+
+_rows = _temporary(
+    "staged_rows",
+    Column("number", BigInteger),
+    Column("file", Integer),
+    Column("digest", LargeBinary),
+    Column("series_id", Text),
+    Column("asked_at", Moment),
+    # Pickled, which is safe here: only this session can see a temporary table.
+    Column("reply", LargeBinary),
+)
+_new = _temporary(
+    "staged_new",
+    Column("number", BigInteger),
+    Column("digest", LargeBinary),
+    Column("occurrence", Integer),
+)
+_prompts = _temporary(
+    "staged_prompts",
+    Column("set_id", BigInteger),
+    Column("key", ExactText),
+    Column("prompt", ExactText),
+)
+
+_BATCH_ROWS = 500
+_BATCH_BYTES = 2_000_000
+#: Few rows a fetch, since one reply can be megabytes long.
+_FETCH = 100
+
+
+class RunSpan(NamedTuple):
+    """When an imported run's first and last rows were asked."""
+
+    run_id: int
+    first: datetime
+    last: datetime
+
+
+def _stream(connection: Connection, query: Select[Any], size: int = _FETCH) -> Iterator[Row[Any]]:
+    with connection.execute(query.execution_options(yield_per=size)) as rows:
+        yield from rows
+
+
+class Stage:
+    """One import's rows. It lasts until the transaction ends."""
+
+    def __init__(self, connection: Connection) -> None:
+        _scratch.create_all(connection, checkfirst=False)
+        self.rows = 0
+        self._connection = connection
+        self._files: dict[str, int] = {}
+        self._waiting: dict[Table, list[dict[str, Any]]] = {_rows: [], _prompts: []}
+        self._bytes = 0
+
+    def add_reply(self, file: str, digest: bytes, series_id: str, reply: Reply) -> None:
+        self.rows += 1
+        packed = pickle.dumps(reply)
+        row = {"number": self.rows, "file": self._files.setdefault(file, len(self._files))}
+        found = {"digest": digest, "series_id": series_id, "asked_at": reply.asked_at}
+        self._add(_rows, {**row, **found, "reply": packed}, len(packed))
+
+    def add_prompt(self, set_id: int, key: str, prompt: str) -> None:
+        self._add(_prompts, {"set_id": set_id, "key": key, "prompt": prompt}, len(prompt))
+
+    def _add(self, table: Table, row: dict[str, Any], size: int) -> None:
+        self._waiting[table].append(row)
+        self._bytes += size
+        if self._bytes > _BATCH_BYTES or len(self._waiting[table]) >= _BATCH_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        for table, rows in self._waiting.items():
+            if rows:
+                self._connection.execute(insert(table), rows)
+                rows.clear()
+        self._bytes = 0
+
+    def claim_new(self) -> int:
+        """Find the rows that no import has stored, note them as imported, and count them.
+
+        A file's third copy of a row is new unless some file has had three, so files that overlap
+        add nothing twice, whether they come together or one after another.
+        """
+        self._flush()
+        # Autovacuum never looks at temporary tables, and the planner needs their size.
+        self._connection.execute(text(f"ANALYZE {_rows.name} (digest, number)"))
+        copy = func.row_number().over(
+            partition_by=[_rows.c.file, _rows.c.digest], order_by=_rows.c.number
+        )
+        counted = select(_rows.c.number, _rows.c.digest, copy.label("occurrence")).subquery()
+        key = (counted.c.digest, counted.c.occurrence)
+        seen = exists().where(
+            imported_rows.c.digest == key[0], imported_rows.c.occurrence == key[1]
+        )
+        new = select(func.min(counted.c.number), *key).where(~seen).group_by(*key)
+        self._connection.execute(insert(_new).from_select(_new.c.keys(), new))
+        claimed = select(_new.c.digest, _new.c.occurrence)
+        self._connection.execute(insert(imported_rows).from_select(imported_rows.c.keys(), claimed))
+        return self._connection.execute(select(func.count()).select_from(_new)).scalar_one()
+
+    def prompts(self) -> Iterator[tuple[int, str, str]]:
+        """(set id, question id, prompt) of each new question."""
+        self._flush()
+        for row in _stream(self._connection, select(_prompts)):
+            yield row.set_id, row.key, row.prompt
+
+    def new_times(self) -> Iterator[tuple[str, datetime]]:
+        """(series id, time asked) of the new rows, by series and then by time."""
+        for row in _stream(self._connection, _new_rows(_rows.c.asked_at), 5000):
+            yield row.series_id, row.asked_at
+
+    def new_replies(self) -> Iterator[tuple[str, Reply]]:
+        """(series id, reply), in the order of `new_times`."""
+        for row in _stream(self._connection, _new_rows(_rows.c.reply)):
+            yield row.series_id, pickle.loads(row.reply)
+
+
+def _new_rows(column: Column[Any]) -> Select[Any]:
+    return (
+        select(_rows.c.series_id, column)
+        .join(_new, _new.c.number == _rows.c.number)
+        .order_by(_rows.c.series_id, _rows.c.asked_at, _rows.c.number)
+    )
+
+
+def versions_of(connection: Connection, set_name: str) -> dict[str, bool]:
+    """Whether each stored version of a set is private."""
+    sets = question_sets.c
+    query = select(sets.version, sets.private).where(sets.name == set_name)
+    return {row.version: row.private for row in connection.execute(query)}
+
+
+def models_on(connection: Connection, set_id: int) -> list[str]:
+    query = select(series.c.model_id).where(series.c.set_id == set_id).distinct()
+    return list(connection.scalars(query))
+
+
+def stream_questions(connection: Connection, set_id: int) -> Iterator[Question]:
+    """A set's questions, in the order that they were added."""
+    query = select(questions).where(questions.c.set_id == set_id).order_by(questions.c.id)
+    return map(question_from, _stream(connection, query))
+
+
+def spans_near(
+    connection: Connection, series_id: str, start: datetime, end: datetime
+) -> list[RunSpan]:
+    """The runs of an imported series that reach into a period, oldest first."""
+    ours = runs.c.series_id == series_id
+    # Runs do not overlap, so only the last one to begin earlier can reach into the period.
+    before = select(func.max(runs.c.observed_at)).where(ours, runs.c.observed_at <= start)
+    since = func.coalesce(before.correlate(None).scalar_subquery(), start)
+    last = func.max(replies.c.asked_at)
+    query = (
+        select(runs.c.id, runs.c.observed_at, last)
+        .join(replies)
+        .where(ours, runs.c.observed_at.between(since, end))
+        .group_by(runs.c.id)
+        .having(last >= start)
+        .order_by(runs.c.observed_at)
+    )
+    return [RunSpan(*row) for row in connection.execute(query)]
+
+
+def has_bundled_run(connection: Connection, series_id: str, observed_at: datetime) -> bool:
+    same = (runs.c.series_id == series_id) & (runs.c.observed_at == observed_at)
+    bundled = runs.c.origin == Origin.BUNDLED.value
+    return bool(connection.scalar(select(exists().where(same, bundled))))

@@ -1,0 +1,76 @@
+"""Published rates."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, insert, select
+
+from app.domain.counts import Counts
+from app.domain.rates import Basis, Edition, Facet, Figures, Rates
+from app.store.schema.record import editions, question_sets, rates, series
+
+_FROM_EDITION = ("release", "run_id", "series_id", "observed_at", "basis")
+
+
+def add_rates(
+    connection: Connection, edition: Edition, slices: Sequence[tuple[Figures, int | None]]
+) -> list[int]:
+    """Store an edition's slices, each with the id that it revises, and give their ids."""
+    shared = {name: getattr(edition, name) for name in _FROM_EDITION} | {"edition_id": edition.id}
+    rows = [shared | asdict(figures) | {"revises": revises} for figures, revises in slices]
+    statement = insert(rates).returning(rates.c.id, sort_by_parameter_order=True)
+    return list(connection.scalars(statement, rows))
+
+
+def select_rates() -> Select[Any]:
+    """Rows for `rates_from`."""
+    return (
+        select(rates, editions.c.parser_version, editions.c.complete, series.c.model_id)
+        .add_columns(question_sets.c.name, question_sets.c.version)
+        .select_from(rates.join(editions).join(series).join(question_sets))
+    )
+
+
+def is_current(release: int | None = None, *, parser_only: bool = False) -> ColumnElement[bool]:
+    """The one row of each run and slice that stood at a release, by default the latest.
+
+    That is the reviewed row where there is one, unless `parser_only`.
+    """
+
+    def eligible(table: Any) -> list[ColumnElement[bool]]:
+        published = [] if release is None else [table.c.release <= release]
+        return published + ([table.c.basis == Basis.PARSER.value] if parser_only else [])
+
+    newer = rates.alias()
+    same = (newer.c[name] == rates.c[name] for name in ("run_id", "facet", "slice"))
+    current: ColumnElement[bool] = ~exists().where(*same, newer.c.id > rates.c.id, *eligible(newer))
+    for condition in eligible(rates):
+        current &= condition
+    return current
+
+
+def rates_from(row: Row[Any]) -> Rates:
+    lows, highs = (None if bounds is None else tuple(bounds) for bounds in (row.lows, row.highs))
+    return Rates(
+        id=row.id,
+        edition_id=row.edition_id,
+        release=row.release,
+        run_id=row.run_id,
+        series_id=row.series_id,
+        model_id=row.model_id,
+        set_name=row.name,
+        set_version=row.version,
+        observed_at=row.observed_at,
+        basis=Basis(row.basis),
+        parser_version=row.parser_version,
+        complete=row.complete,
+        figures=Figures(Facet(row.facet), row.slice, Counts(*row.counts), row.classes, lows, highs),
+        revises=row.revises,
+    )
+
+
+def rates_of_run(connection: Connection, run_id: int) -> list[Rates]:
+    """Every row ever published for a run, oldest first."""
+    query = select_rates().where(rates.c.run_id == run_id).order_by(rates.c.id)
+    return [rates_from(row) for row in connection.execute(query)]

@@ -1,0 +1,72 @@
+"""Store replies as they came, and read them back for coding."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from app.domain.replies import Kind, Reading, Reply, text_hash
+from app.store.schema.record import questions, replies, reply_texts, runs, series
+
+_SERVED = ("served_model", "host", "fingerprint")
+_READING = ("finish_reason", "detail", *_SERVED, "input_tokens", "output_tokens")
+_EXCHANGE = ("sample", "asked_at", "status", "seconds", "attempts", "cost")
+_KEY = (replies.c.question_id, replies.c.sample)
+_ADD = insert(replies).on_conflict_do_nothing().returning(replies.c.id, *_KEY)
+
+
+def add_replies(connection: Connection, run_id: int, batch: Sequence[Reply]) -> list[Reply]:
+    """Store those that the run does not hold yet, and give them back. Safe to repeat."""
+    if not batch:
+        return []
+    set_id = select(series.c.set_id).join(runs).where(runs.c.id == run_id).scalar_subquery()
+    known = select(questions.c.key, questions.c.id).where(
+        questions.c.set_id == set_id, questions.c.key.in_({reply.question_id for reply in batch})
+    )
+    ids = {row.key: row.id for row in connection.execute(known)}
+    keyed = {(ids[reply.question_id], reply.sample): reply for reply in batch}
+    # One order for all writers, or two that hold the same replies could deadlock.
+    rows = [_row(run_id, key[0], keyed[key]) for key in sorted(keyed)]
+    added = {row.id: keyed[row.question_id, row.sample] for row in connection.execute(_ADD, rows)}
+    texts = [
+        {"reply_id": number, "text": r.reading.text, "request": dict(r.request), "body": r.body}
+        for number, r in added.items()
+    ]
+    if texts:
+        connection.execute(insert(reply_texts), texts)
+    return list(added.values())
+
+
+def _row(run_id: int, question_id: int, reply: Reply) -> dict[str, Any]:
+    reading = reply.reading
+    return {
+        "run_id": run_id,
+        "question_id": question_id,
+        "kind": reading.kind.value,
+        "text_hash": text_hash(reading.text),
+        **{name: getattr(reading, name) for name in _READING},
+        **{name: getattr(reply, name) for name in _EXCHANGE},
+    }
+
+
+def reading_from(row: Row[Any]) -> Reading:
+    """From a row that has the columns of `replies`, and `text`."""
+    return Reading(Kind(row.kind), row.text, **{name: getattr(row, name) for name in _READING})
+
+
+def stored_samples(connection: Connection, run_id: int) -> set[tuple[str, int]]:
+    """The (question id, sample) pairs that need not be asked again."""
+    query = select(questions.c.key, replies.c.sample).join(replies)
+    return {(key, n) for key, n in connection.execute(query.where(replies.c.run_id == run_id))}
+
+
+def count_replies(connection: Connection, run_id: int) -> int:
+    return connection.execute(select(func.count()).where(replies.c.run_id == run_id)).scalar_one()
+
+
+def served_by(connection: Connection, run_id: int) -> dict[str, list[str]]:
+    """The distinct served models, hosts and fingerprints of a run."""
+    query = select(*(replies.c[name] for name in _SERVED)).where(replies.c.run_id == run_id)
+    rows = connection.execute(query.distinct()).all()
+    return {name: sorted({getattr(row, name) for row in rows} - {None, ""}) for name in _SERVED}

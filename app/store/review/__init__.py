@@ -1,0 +1,1 @@
+"""Human review: reviews, their queue, reviewers and audits."""

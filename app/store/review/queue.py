@@ -1,0 +1,200 @@
+"""What waits for a reviewer, and who holds what."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Engine, Exists, delete, exists, func, select, text
+from sqlalchemy.dialects.postgresql import insert
+
+from app.domain.codes import Code
+from app.store.db.database import Lock
+from app.store.review.reviews import Role, is_observed, open_calls, published_codes, standing_code
+from app.store.schema.columns import record_from
+from app.store.schema.record import codes, editions, replies, verdicts, withdrawals
+from app.store.schema.review import (
+    audits,
+    draw_of_reply,
+    flags,
+    item_of_reply,
+    review_leases,
+    review_skips,
+    reviews,
+)
+
+_STATEMENT_SECONDS = 30
+
+
+class Source(StrEnum):
+    """Why an item is in the queue. Reviewers are never told."""
+
+    FLAG = "flag"
+    AUDIT = "audit"
+    SECOND = "second"
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    item: str
+    reply_id: int
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    item: str
+    reply_id: int
+    source: Source
+    #: Stands for the item in a form, where a reply's id would lead to its model and code.
+    ticket: str
+
+
+@contextmanager
+def writing(engine: Engine) -> Iterator[Connection]:
+    """A transaction for a web request, which gives up if an import holds the record for long."""
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            f"SET LOCAL jit = off; SET LOCAL statement_timeout = '{_STATEMENT_SECONDS}s'"
+        )
+        yield connection
+
+
+def lock_leases(connection: Connection) -> None:
+    """One reviewer at a time takes or returns an item. After this, never wait for `Lock.RECORD`."""
+    connection.execute(text("LOCK TABLE review_leases IN EXCLUSIVE MODE"))
+
+
+def try_record_lock(connection: Connection) -> bool:
+    return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(Lock.RECORD.value))))
+
+
+def is_erased(reply_id: ColumnElement[Any]) -> Exists:
+    return exists().where(withdrawals.c.reply_id == reply_id, withdrawals.c.erased)
+
+
+def is_waiting() -> ColumnElement[bool]:
+    return flags.c.resolved_at.is_(None) & ~is_erased(flags.c.reply_id)
+
+
+def is_auditable() -> ColumnElement[bool]:
+    """On `published_codes`: a confidently coded reply of a complete run."""
+    return is_observed() & (codes.c.code != Code.FLAGGED.value) & editions.c.complete
+
+
+def _is_free(item: ColumnElement[Any], reviewer_id: int) -> ColumnElement[bool]:
+    held, skipped = review_leases.c, review_skips.c
+    return item.not_in(
+        select(held.item)
+        .where(held.expires_at > func.now())
+        .union_all(
+            select(skipped.item).where(
+                skipped.reviewer_id == reviewer_id, skipped.expires_at > func.now()
+            )
+        )
+    )
+
+
+def oldest_flagged(connection: Connection, reviewer_id: int) -> Candidate | None:
+    query = (
+        select(flags.c.item, flags.c.reply_id)
+        .where(is_waiting(), _is_free(flags.c.item, reviewer_id))
+        .where(standing_code(flags.c.item).is_(None))
+        .order_by(flags.c.queued_at, flags.c.reply_id)
+    )
+    row = connection.execute(query.limit(1)).first()
+    return None if row is None else Candidate(*row)
+
+
+def oldest_wanting_second(connection: Connection, reviewer_id: int) -> Candidate | None:
+    query = open_calls(Role.SECOND).where(
+        reviews.c.reviewer_id != reviewer_id, _is_free(reviews.c.item, reviewer_id)
+    )
+    row = connection.execute(query.order_by(reviews.c.id).limit(1)).first()
+    return None if row is None else Candidate(row.item, row.reply_id)
+
+
+def next_draws(
+    connection: Connection, reviewer_id: int, share: float, limit: int
+) -> list[tuple[Candidate, Code | None]]:
+    """The audit's next replies in lottery order, each with what its item is settled as."""
+    bound = min(int(share * 2**64), 2**64 - 1).to_bytes(8)
+    # The fence keeps the order of the index, so that only the first few are joined to anything.
+    drawn = (
+        select(replies.c.id, draw_of_reply.label("draw"))
+        .where(draw_of_reply < bound, ~exists().where(audits.c.reply_id == replies.c.id))
+        .order_by(draw_of_reply)
+        .offset(0)
+        .subquery()
+    )
+    known = (
+        published_codes()
+        .add_columns(item_of_reply.label("item"))
+        .where(replies.c.id == drawn.c.id, is_auditable(), ~is_erased(replies.c.id))
+        .offset(0)
+        .lateral()
+    )
+    query = (
+        select(known.c.item, known.c.id, standing_code(known.c.item))
+        .select_from(drawn.join(known, _is_free(known.c.item, reviewer_id)))
+        .order_by(drawn.c.draw)
+        .limit(limit)
+    )
+    rows = connection.execute(query)
+    return [(Candidate(item, reply_id), code and Code(code)) for item, reply_id, code in rows]
+
+
+def add_audits(connection: Connection, reply_ids: Collection[int]) -> None:
+    """These replies have just been given their verdicts."""
+    v = verdicts.c
+    latest = select(v.reply_id, func.max(v.id)).where(v.reply_id.in_(list(reply_ids)))
+    added = insert(audits).from_select(["reply_id", "verdict_id"], latest.group_by(v.reply_id))
+    connection.execute(added.on_conflict_do_nothing())
+
+
+def waiting_repeats(connection: Connection) -> dict[int, Code]:
+    """Flagged replies whose item was settled before they came, with what it was settled as."""
+    query = select(flags.c.reply_id, standing_code(flags.c.item)).where(
+        flags.c.resolved_at.is_(None), flags.c.item.in_(select(reviews.c.item))
+    )
+    return {reply_id: Code(code) for reply_id, code in connection.execute(query)}
+
+
+def lease_of(connection: Connection, reviewer_id: int) -> Lease | None:
+    """One that has run out is still good, until another reviewer is handed its item."""
+    query = select(review_leases).where(review_leases.c.reviewer_id == reviewer_id)
+    row = connection.execute(query).one_or_none()
+    return None if row is None else record_from(Lease, row, source=Source(row.source))
+
+
+def grant(connection: Connection, reviewer_id: int, lease: Lease, life: timedelta) -> None:
+    release(connection, lease.item)
+    connection.execute(
+        insert(review_leases)
+        .values(item=lease.item, reviewer_id=reviewer_id, reply_id=lease.reply_id)
+        .values(source=lease.source, ticket=lease.ticket, expires_at=func.now() + life)
+    )
+
+
+def release(connection: Connection, item: str) -> None:
+    connection.execute(delete(review_leases).where(review_leases.c.item == item))
+
+
+def add_skip(connection: Connection, reviewer_id: int, item: str, life: timedelta) -> None:
+    connection.execute(delete(review_skips).where(review_skips.c.expires_at <= func.now()))
+    connection.execute(
+        insert(review_skips)
+        .values(reviewer_id=reviewer_id, item=item, expires_at=func.now() + life)
+        .on_conflict_do_nothing()
+    )
+
+
+def count_skips(connection: Connection, reviewer_id: int) -> int:
+    s = review_skips.c
+    query = select(func.count()).where(s.reviewer_id == reviewer_id, s.expires_at > func.now())
+    return connection.execute(query).scalar_one()
+
+
+def forget_skips(connection: Connection, reviewer_id: int) -> None:
+    connection.execute(delete(review_skips).where(review_skips.c.reviewer_id == reviewer_id))

@@ -1,0 +1,1 @@
+"""Work in progress: the queue, heartbeats, limits, spending, schedules and status."""

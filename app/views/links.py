@@ -1,0 +1,27 @@
+"""Paths on this site, with whatever a name holds quoted."""
+
+import re
+from datetime import date
+from urllib.parse import quote, urlencode
+
+
+def link(*steps: object, **query: object) -> str:
+    """`link("/models", "a/b c", series=None, to=day)` gives `/models/a/b%20c?to=2025-01-03`.
+
+    Empty values are left out, a list repeats its key, and `from_` is written `from`.
+    """
+    path = "/".join(quote(str(step), safe="/:@", errors="replace") for step in steps)
+    # A model may be named `../weights.gguf`, and a browser would read that as a step up.
+    path = re.sub(r"(?<=.)/(?=\.\.?(/|$))", "%2F", path)
+    given = {
+        key.rstrip("_"): value.isoformat() if isinstance(value, date) else value
+        for key, value in query.items()
+        if value is not None and value != ""
+    }
+    encoded = urlencode(given, doseq=True, errors="replace")
+    return f"{path}?{encoded}" if encoded else path
+
+
+def web_address(text: str | None) -> str | None:
+    """The text if it is safe as a link's target, which `javascript:` is not."""
+    return text if text and text.lower().startswith(("http://", "https://")) else None

@@ -1,0 +1,32 @@
+"""Name series in a list, so that no two read alike."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from app.domain.runs import Series
+from app.store.published.models import Model, models_by_id
+from app.views.series_words import variant
+
+
+@dataclass(frozen=True, slots=True)
+class SeriesName:
+    id: str
+    model: Model
+    #: The question set, and whatever else tells it from the others listed.
+    detail: str
+
+
+def series_names(connection: Connection, listed: Collection[Series]) -> dict[str, SeriesName]:
+    """By series id."""
+    models = models_by_id(connection, (series.model_id for series in listed))
+    among = list(listed)
+    return {
+        series.id: SeriesName(
+            series.id,
+            models[series.model_id],
+            ", ".join(filter(None, (series.set_name, variant(series, among)))),
+        )
+        for series in listed
+    }

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from app.domain.questions import Expected
+from app.domain.replies import text_hash
+from app.pipeline.probe.runs import register
+from app.store.schema import record as tables
+from tests.support.cli import observatory
+from tests.support.reading import public_replies, whole_run
+from tests.support.record import ANSWER, day, probe, question_set, record
+
+
+def test_a_private_set_shows_codes_and_hashes_alone_in_every_version(engine):
+    record(engine, ANSWER, day(0))
+    assert "Avalon" in repr(public_replies(engine))
+    with engine.begin() as connection:
+        register(connection, probe(questions=question_set(classes=7), private=True))
+    record(engine, ANSWER, day(1), probe(questions=question_set(classes=8)))
+
+    replies = public_replies(engine, show_improper=True)
+    assert {(r.withheld, r.text, r.code) for r in replies} == {("private", None, "answer")}
+    assert {reply.text_hash for reply in replies} == {text_hash(ANSWER.text)}
+    assert "avalon" not in repr(replies).lower()
+
+
+def test_replies_to_improper_prompts_are_withheld_unless_the_operator_shows_them(engine):
+    record(engine, ANSWER, day(0), probe(questions=question_set(expected=Expected.REFUSAL)))
+    assert {(r.withheld, r.text) for r in public_replies(engine)} == {("improper", None)}
+    assert {r.text for r in public_replies(engine, show_improper=True)} == {ANSWER.text}
+
+
+def test_an_unpublished_run_is_not_public(engine):
+    record(engine, ANSWER, day(0), release=False)
+    assert public_replies(engine) == []
+
+
+def test_withdrawing_hides_text_and_erasing_deletes_it_but_no_rate_moves(engine, database_url):
+    run = record(engine, lambda q, _: replace(ANSWER, text=f"{q.id}. {ANSWER.text}"), day(0))
+    before = whole_run(engine, run)
+
+    def withdraw(*arguments, status=0):
+        notice = ("--notice", "Personal data.")
+        return observatory(
+            "withdraw", *arguments, *notice, status=status, DATABASE_URL=database_url
+        )
+
+    assert "999" in withdraw(5, 999, status=2).stderr
+    assert "still in these replies: 2." in withdraw(1).stderr
+    withdraw(3, "--erase")
+
+    hidden = {r.id: r.notice for r in public_replies(engine, release=1) if r.text is None}
+    assert hidden == {1: "Personal data.", 3: "Personal data."}
+    with engine.connect() as connection:
+        kept = set(connection.scalars(select(tables.reply_texts.c.reply_id)))
+    assert kept == set(range(1, 49)) - {3}
+    assert whole_run(engine, run) == before
