@@ -4,12 +4,20 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sqlalchemy import Pool, event
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 #: Between attempts to reach the database. Well under `heartbeats.RECONNECT`.
 RETRY_SECONDS = 0.25
 _log = logging.getLogger(__name__)
+_connections_made = 0
+
+
+@event.listens_for(Pool, "checkout")
+def _count_connection(*_: object) -> None:
+    global _connections_made
+    _connections_made += 1
 
 
 class Outages:
@@ -18,10 +26,12 @@ class Outages:
     def __init__(self, part: str) -> None:
         self._part = part
         self._down = False
+        self._failures = 0
 
     @contextmanager
     def tolerated(self) -> Iterator[None]:
         """Swallow an error that waiting can mend. The rest of the block is then skipped."""
+        failures, connections = self._failures, _connections_made
         try:
             yield
         except (DBAPIError, PoolTimeoutError) as error:
@@ -32,7 +42,9 @@ class Outages:
                 cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
                 _log.warning("The %s is waiting for the database: %s", self._part, cause)
             self._down = True
+            self._failures += 1
         else:
-            if self._down:
+            # A block can end well without trying the database, or after an inner one failed.
+            if self._down and failures == self._failures and connections != _connections_made:
                 _log.info("The %s has the database again", self._part)
-            self._down = False
+                self._down = False

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -60,6 +60,15 @@ def _hand_over(folder: Path) -> None:
                 os.chown(path, owner.pw_uid, owner.pw_gid, follow_symlinks=False)
 
 
+def _is_gone(path: Path) -> bool:
+    """A path in another user's home cannot be read, but is not gone."""
+    try:
+        path.stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
 def try_lock(file: IO[str]) -> bool:
     """Take a lock file exclusively, unless another process holds it."""
     try:
@@ -107,24 +116,62 @@ class Cluster:
 
     def is_listening(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
-            return self._has_socket() and not probe.connect_ex(
+            return self._owns_socket() and not probe.connect_ex(
                 str(self.socket_folder / ".s.PGSQL.5432")
             )
 
-    def _has_socket(self) -> bool:
-        return self._link.is_dir() and self._link.stat().st_uid == os.geteuid()
+    @property
+    def _socket_prefix(self) -> str:
+        """Names this very folder, so that a copy of it does not take the link for its own."""
+        found = self.folder.stat()
+        return f"observatory-{found.st_dev:x}-{found.st_ino:x}-"
+
+    def _names_socket(self) -> bool:
+        return self._link.is_symlink() and self._link.readlink().name.startswith(
+            self._socket_prefix
+        )
+
+    def _owns_socket(self) -> bool:
+        if not (self._names_socket() and self._link.is_dir()):
+            return False
+        return self._link.readlink().lstat().st_uid == os.geteuid()
 
     def make_socket_folder(self) -> None:
         """Socket paths are limited to about 100 bytes, so the socket cannot live in the home."""
-        if not self._has_socket():
-            self._link.unlink(missing_ok=True)
-            self._link.symlink_to(tempfile.mkdtemp(prefix="observatory-", dir="/tmp"))
+        if self._names_socket():
+            # If /tmp was swept, running commands still know only the old address.
+            with suppress(FileExistsError):
+                self._link.readlink().mkdir(mode=0o700)
+        if not self._owns_socket():
+            self._unlink_socket()
+            self._link.symlink_to(tempfile.mkdtemp(prefix=self._socket_prefix, dir="/tmp"))
         _hand_over(self.socket_folder)
 
     def remove_socket_folder(self) -> None:
-        if self._has_socket():
+        if self._owns_socket():
             shutil.rmtree(self._link.readlink())
+        self._unlink_socket()
+
+    def _unlink_socket(self) -> None:
+        if self._link.is_dir() and not self._link.is_symlink():  # A copy that followed the link.
+            shutil.rmtree(self._link)
         self._link.unlink(missing_ok=True)
+
+    def holds(self, data_directory: str) -> bool:
+        """Whether a server's data directory is this cluster's, by whatever path."""
+        try:
+            return self.data.samefile(data_directory)
+        except OSError:
+            return False
+
+    def drop_copied_pid(self) -> None:
+        """A copy of a running home has the original's pid file, which would bar its own server."""
+        pid_file = self.data / "postmaster.pid"
+        with suppress(FileNotFoundError, IndexError):
+            directory = pid_file.read_text(errors="surrogateescape").splitlines()[1]
+            # A moved home's server may still run, under a path that no longer exists.
+            if not self.holds(directory) and not _is_gone(Path(directory)):
+                pid_file.unlink()
 
     def create(self) -> None:
         """Run initdb, unless the data is there. An interrupted attempt leaves no half cluster."""

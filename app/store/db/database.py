@@ -21,6 +21,9 @@ _PATIENCE = {
     "tcp_user_timeout": "60000",
 }
 
+#: Few enough that the driver prepares no statement, which a pooler would lose.
+_POOLER_TRIALS = 3
+
 
 class Lock(IntEnum):
     """Advisory locks. Versions running side by side share these numbers, so they never change."""
@@ -68,6 +71,8 @@ def open_database() -> Iterator[Engine]:
         engine = connect(url)
         stack.callback(engine.dispose)
         try:
+            if external:
+                _require_sessions(engine)
             migrate(engine)
         except DBAPIError as error:
             raise _unusable(error, external is not None) from None
@@ -89,6 +94,28 @@ def _parse(address: str) -> URL:
             "with any @ or / in the password percent-encoded"
         )
     return url
+
+
+def _require_sessions(engine: Engine) -> None:
+    """Refuse a transaction pooler, which would lose LISTEN, settings and prepared statements.
+
+    It shows itself by lending one client's server process to another between transactions.
+    """
+
+    def backend(connection: Connection) -> object:
+        return connection.scalar(select(func.pg_backend_pid()))
+
+    with engine.connect() as first, engine.connect() as second:
+        own = backend(first)
+        for _ in range(_POOLER_TRIALS):
+            first.rollback()
+            # In this order, since a pool of one has nothing left while `second` holds it.
+            if backend(second) == own or backend(first) != own:
+                raise InputError(
+                    "DATABASE_URL leads to a transaction pooler; use the database's direct "
+                    "address (on Neon, the host without -pooler) or a session pooler"
+                )
+            second.rollback()
 
 
 def _unusable(error: DBAPIError, external: bool) -> InputError:

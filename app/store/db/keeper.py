@@ -19,6 +19,8 @@ _STARTS = 20
 
 
 def _start(cluster: Cluster) -> subprocess.Popen[bytes]:
+    cluster.make_socket_folder()
+    cluster.drop_copied_pid()
     settings = {
         "listen_addresses": "",
         "unix_socket_directories": cluster.socket_folder,
@@ -34,23 +36,31 @@ def _start(cluster: Cluster) -> subprocess.Popen[bytes]:
 
 def _keep(cluster: Cluster, keeper_lock: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    if cluster.is_listening():  # A server whose keeper was killed.
-        cluster.spawn("pg_ctl", "stop", "-D", str(cluster.data), "-m", "fast").wait()
-    server, starts = _start(cluster), 1
+    # A server whose keeper was killed is taken over as it is, since commands may be using it.
+    server = None if cluster.is_listening() else _start(cluster)
+    starts = 1
 
     def stop() -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        server.send_signal(signal.SIGINT)
-        server.wait()
-        cluster.remove_socket_folder()
+        if server:
+            server.send_signal(signal.SIGINT)
+            server.wait()
+        elif cluster.is_listening():
+            cluster.spawn("pg_ctl", "stop", "-D", str(cluster.data), "-m", "fast").wait()
+        # Commands that still run will start another keeper, and need the same address.
+        if cluster.is_unused():
+            cluster.remove_socket_folder()
 
     try:
         while starts <= _STARTS:
             time.sleep(_POLL_SECONDS)
-            if server.poll() is not None:
+            alive = server.poll() is None if server else cluster.is_listening()
+            if not alive:
                 server, starts = _start(cluster), starts + 1
             elif starts > 1 and cluster.is_listening():
                 starts = 1
+            elif server and not cluster.socket_folder.exists():  # Swept from /tmp.
+                server.send_signal(signal.SIGINT)
             with cluster.turnstile():
                 if cluster.is_unused():
                     stop()
