@@ -4,6 +4,9 @@ import re
 from datetime import date
 from urllib.parse import quote, urlencode
 
+from app.domain.questions import ALL
+from app.domain.rates import Basis, Facet
+
 
 def link(*steps: object, **query: object) -> str:
     """`link("/models", "a/b c", series=None, to=day)` gives `/models/a/b%20c?to=2025-01-03`.
@@ -20,6 +23,18 @@ def link(*steps: object, **query: object) -> str:
     }
     encoded = urlencode(given, doseq=True, errors="replace")
     return f"{path}?{encoded}" if encoded else path
+
+
+def replies_link(
+    run_id: int, outcome: str = "", *, basis: str, release: int | None = None, **only: object
+) -> str:
+    """The page that lists exactly the replies behind a count, with their rate.
+
+    `outcome` is a code, `declined`, or `observed` for a rate's n. `only` takes the fields of
+    `app.views.evidence.runs.Subset`. With no release, the link follows the run's revisions.
+    """
+    only = {key: value for key, value in only.items() if value != ALL or key not in tuple(Facet)}
+    return link("/runs", run_id, code=outcome, **only, basis=Basis(basis), release=release)
 
 
 def web_address(text: str | None) -> str | None:
