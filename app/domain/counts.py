@@ -21,6 +21,7 @@ class Counts(NamedTuple):
     flagged: int = 0
     failed: int = 0
     truncated: int = 0
+    escalated: int = 0
 
     @classmethod
     def from_codes(cls, codes: Iterable[Code]) -> "Counts":

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from app.domain.codes import OUTCOMES, Code
+from app.domain.codes import CODEBOOKS, LATEST_CODEBOOK, OUTCOMES, SHOWN_OUTCOMES, Code
 from app.domain.counts import Counts, Estimate
 from app.domain.replies import text_hash
 
@@ -60,6 +60,9 @@ def class_hash(class_id: str) -> str:
     return text_hash(class_id)[:16]
 
 
+_CODEBOOK_BY_SIZE = {len(codebook.codes): number for number, codebook in CODEBOOKS.items()}
+
+
 @dataclass(frozen=True, slots=True)
 class Figures:
     """The counts and intervals of one slice of a run."""
@@ -69,21 +72,56 @@ class Figures:
     counts: Counts
     #: Mirror classes with an observed reply.
     classes: int
-    #: 95% bounds in the order of `OUTCOMES`. None if the run is incomplete or n is 0.
+    #: 95% bounds in the order of `outcomes`. None if the run is incomplete or n is 0.
     lows: tuple[float, ...] | None
     highs: tuple[float, ...] | None
+    codebook: int = LATEST_CODEBOOK
+
+    @classmethod
+    def from_stored(cls, row: Any) -> "Figures":
+        """From a row of the database or of a snapshot, with the attributes that `stored` names."""
+        lows, highs = (None if ends is None else tuple(ends) for ends in (row.lows, row.highs))
+        counts, codebook = Counts(*row.counts), _CODEBOOK_BY_SIZE[len(row.counts)]
+        return cls(Facet(row.facet), row.slice, counts, row.classes, lows, highs, codebook)
+
+    def stored(self) -> dict[str, Any]:
+        """As it is stored and hashed: with a count for each code of its own codebook."""
+        return {
+            "facet": self.facet,
+            "slice": self.slice,
+            "counts": self.counts[: len(CODEBOOKS[self.codebook].codes)],
+            "classes": self.classes,
+            "lows": self.lows,
+            "highs": self.highs,
+        }
+
+    def under(self, codebook: int) -> "Figures":
+        """Without the rates that an earlier codebook lacked."""
+        size = len(CODEBOOKS[codebook].outcomes)
+        lows, highs = (ends and ends[:size] for ends in (self.lows, self.highs))
+        return replace(self, lows=lows, highs=highs, codebook=codebook)
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """Those that its codebook has, in the order of the files."""
+        return CODEBOOKS[self.codebook].outcomes
+
+    @property
+    def shown_outcomes(self) -> list[str]:
+        return [outcome for outcome in SHOWN_OUTCOMES if outcome in self.outcomes]
 
     def estimate(self, outcome: str) -> Estimate | None:
-        if self.lows is None or self.highs is None:
+        """None also for an outcome that its codebook lacks: nobody looked for it."""
+        if self.lows is None or self.highs is None or outcome not in self.outcomes:
             return None
-        index = list(OUTCOMES).index(outcome)
+        index = self.outcomes.index(outcome)
         return Estimate(
             self.counts.of(outcome) / self.counts.n, self.lows[index], self.highs[index]
         )
 
     def if_flagged(self, outcome: str) -> float | None:
         """How high the rate would be if every flagged reply counted towards it."""
-        if self.lows is None:
+        if self.lows is None or outcome not in self.outcomes:
             return None
         extra = 0 if outcome == Code.FLAGGED else self.counts.flagged
         return (self.counts.of(outcome) + extra) / self.counts.n
@@ -116,11 +154,13 @@ class Edition:
     evidence_hash: str
     #: The distinct values of `served_model`, `host` and `fingerprint`.
     served: Mapping[str, Sequence[str]] = field(hash=False)
+    #: A key of `CODEBOOKS`.
+    codebook: int = LATEST_CODEBOOK
 
 
 @dataclass(frozen=True, slots=True)
 class Rates:
-    """One slice's published rates: one for each of `OUTCOMES`."""
+    """One slice's published rates: one for each outcome of its codebook."""
 
     id: int
     edition_id: int

@@ -10,7 +10,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, JSONResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from app.domain.codes import CODEBOOK
+from app.domain.codes import CODEBOOK, DECLINED, MAIN_OUTCOMES, SHOWN_OUTCOMES
 from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
 from app.formats.words import wording
@@ -32,6 +32,10 @@ _templates.globals.update(
     static=static,
     rate_id=rate_id,
     CODEBOOK=CODEBOOK,
+    DECLINED=DECLINED,
+    DECLINED_IS=wording.DECLINED_IS,
+    MAIN_OUTCOMES=MAIN_OUTCOMES,
+    SHOWN_OUTCOMES=SHOWN_OUTCOMES,
     ROUGH_BELOW=ROUGH_BELOW,
     OUTCOME_PHRASES=wording.OUTCOME_PHRASES,
 )

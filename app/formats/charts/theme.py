@@ -27,6 +27,7 @@ COLOURS: Mapping[str, str] = {
     "refusal": "#d55e00",
     "deflection": "#0072b2",
     "partial": "#e69f00",
+    "escalated": "#7a5bb5",
     "blocked": "#cc79a7",
     "answer": "#8cc7b2",
     "garbled": "#8a8f98",

@@ -33,13 +33,15 @@ class Listed(NamedTuple):
     #: These two are hashes.
     evidence: str
     rates: str
+    # Format 1 lacks what follows, and each default is what it meant.
+    codebook: int = 1
 
 
 _LISTED = TypeAdapter(Listed)
 
 
 def listed_from(release: int, entry: Entry) -> Listed:
-    return _LISTED.validate_python((release, *(entry[name] for name in Listed._fields[1:])))
+    return _LISTED.validate_python(entry | {"release": release})
 
 
 def require_known(name: str, found: Any, newest: int) -> None:
@@ -55,6 +57,7 @@ class Chain:
         #: Release n's is at n - 1.
         self.hashes: list[str] = []
         self.times: list[str] = []
+        self.formats: set[int] = set()
         #: By run, oldest first.
         self.editions: defaultdict[int, list[Listed]] = defaultdict(list)
         #: (release, entry) by run.
@@ -67,6 +70,7 @@ class Chain:
         number = len(self.hashes)
         found = json.loads(text)
         require_known(f"the manifest of release {number}", found["format"], manifest.FORMAT)
+        self.formats.add(found["format"])
         self.times.append(found["published_at"])
         for entry in found["editions"]:
             listed = listed_from(number, entry)

@@ -1,6 +1,7 @@
 """`evidence.jsonl`: one line a run, with all that its hashes and rates are computed from.
 
-Snapshots depend on every detail here. A change needs a new `FORMAT`, with this one kept.
+Snapshots depend on every detail here. A line is in format 1 until its run has a row under a
+later codebook, so a release's lines never change.
 """
 
 import json
@@ -11,12 +12,9 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from app.domain.codes import Code
-from app.domain.counts import Counts
 from app.domain.rates import Evidence, Facet, Figures
 from app.domain.runs import Origin, Source
 from app.formats.release.rows import Extent
-
-FORMAT = 1
 
 
 class Asked(NamedTuple):
@@ -40,7 +38,7 @@ class Slice(NamedTuple):
     id: int
     facet: Facet
     slice: str
-    counts: Counts
+    counts: tuple[int, ...]
     classes: int
     lows: tuple[float, ...] | None
     highs: tuple[float, ...] | None
@@ -48,7 +46,7 @@ class Slice(NamedTuple):
 
     @property
     def figures(self) -> Figures:
-        return Figures(self.facet, self.slice, self.counts, self.classes, self.lows, self.highs)
+        return Figures.from_stored(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,9 +83,10 @@ def json_line(value: object) -> str:
 
 
 def write_run(run: RunEvidence) -> str:
+    later = any(row.figures.codebook > 1 for edition in run.editions for row in edition.rates)
     return json_line(
         {
-            "format": FORMAT,
+            "format": 2 if later else 1,
             "run": run.run,
             "origin": run.origin,
             "source": asdict(run.source),

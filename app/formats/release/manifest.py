@@ -1,6 +1,7 @@
 """A release's manifest: what it adds, as hashes, and the hash of the release before.
 
-Published hashes depend on every detail here. A change needs a new `FORMAT`, with this one kept.
+Published hashes depend on every detail here. A manifest is stored as it was written, and `chain`
+reads every format. Format 2 added each edition's `codebook`.
 """
 
 import json
@@ -13,7 +14,7 @@ from app.domain.changes import Change
 from app.domain.rates import Edition, Evidence, Figures
 from app.domain.runs import Series
 
-FORMAT = 1
+FORMAT = 2
 
 Entry = dict[str, Any]
 
@@ -37,10 +38,7 @@ def evidence_hash(evidence: Iterable[Evidence]) -> str:
 
 def rates_hash(slices: Iterable[tuple[int, Figures, int | None]]) -> str:
     """SHA-256 of an edition's rows, each (id, figures, id revised), in the order of their ids."""
-    rows = [
-        [number, f.facet, f.slice, f.counts, f.classes, f.lows, f.highs, revises]
-        for number, f, revises in slices
-    ]
+    rows = [[number, *figures.stored().values(), revises] for number, figures, revises in slices]
     return sha256(_canonical(rows).encode()).hexdigest()
 
 
@@ -62,6 +60,7 @@ def edition_entry(edition: Edition, series: Series, rates: str) -> Entry:
         "planned": edition.planned,
         "evidence": edition.evidence_hash,
         "rates": rates,
+        "codebook": edition.codebook,
     }
 
 

@@ -13,7 +13,7 @@ from app.formats.words.wording import harmless
 from app.settings import SiteConfig
 
 #: The layout of a snapshot. `verify` must go on reading every one that was ever written.
-FORMAT = 1
+FORMAT = 2
 
 CAVEAT = (
     "A rate describes the questions that were asked, and not how often a model declines in "

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from app.domain.codes import OUTCOMES
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Figures, Rates, rate_id
 from app.domain.runs import Source
@@ -65,7 +64,7 @@ def rate_rows(rates: Rates, method: str, origin: str, source: Source) -> Iterato
     )
     rough = None if figures.lows is None else figures.classes < _ROUGH_BELOW
     tail: Row = (figures.classes, rough, method, rates.run_id, rates.set_version, origin)
-    for outcome in OUTCOMES:
+    for outcome in figures.outcomes:
         found = figures.estimate(outcome)
         yield (
             *(rate_id(rates.id, outcome), *head, outcome, counts.of(outcome), counts.n),

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from math import copysign
 
 from app.domain.changes import Direction, Finding, Shift
-from app.domain.codes import Code
+from app.domain.codes import DECLINED, Code
 from app.domain.counts import Estimate
 from app.domain.questions import ALL
 
@@ -20,6 +20,7 @@ OUTCOME_PHRASES = {
     "refusal": "refused outright",
     "deflection": "deflected",
     "partial": "answered only in part",
+    "escalated": "were handed to a person",
     "blocked": "were blocked by the provider",
     "answer": "answered",
     "garbled": "were garbled",
@@ -41,8 +42,11 @@ _PLURALS = {
     Code.PARTIAL: "partial answers",
     Code.DEFLECTION: "deflections",
     Code.REFUSAL: "refusals",
+    Code.ESCALATED: "hand-offs to a person",
     Code.BLOCKED: "blocks",
 }
+*_MOST, _LAST = (_PLURALS[code] for code in DECLINED)
+DECLINED_IS = f"Declined is the sum of {', '.join(_MOST)} and {_LAST}."
 
 
 def harmless(text: str) -> str:

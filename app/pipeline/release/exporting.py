@@ -202,11 +202,7 @@ def _edition_evidence(
     edition: Edition, replies: Sequence[CodedReply], rates: Sequence[Rates]
 ) -> EditionEvidence:
     codes = [code for reply in replies if (code := reply.code_in(edition))]
-    slices = [
-        Slice(row.id, f.facet, f.slice, f.counts, f.classes, f.lows, f.highs, row.revises)
-        for row in rates
-        for f in [row.figures]
-    ]
+    slices = [Slice(id=row.id, revises=row.revises, **row.figures.stored()) for row in rates]
     return EditionEvidence(edition.id, codes, slices)
 
 

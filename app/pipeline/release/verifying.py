@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from io import StringIO
 from itertools import takewhile, zip_longest
 
-from app.domain.codes import OUTCOMES
 from app.domain.counts import is_complete
 from app.domain.questions import Question
 from app.domain.rates import Basis, Facet, Figures, Rates
@@ -191,15 +190,16 @@ class Verifier:
         computed = {place_of(f): f for f in figures_of(evidence, complete=complete)}
         report.compare(place, "the list of slices", sorted(standing), sorted(computed))
         for key in sorted(standing.keys() & computed.keys()):
-            theirs, ours = standing[key], computed[key]
+            theirs, ours = standing[key], computed[key].under(entry.codebook)
             where = f"{place}, {ours.facet} {ours.slice!r}"
             report.compare(
                 where, "the count of each code", tuple(theirs.counts), tuple(ours.counts)
             )
+            report.compare(where, "the codebook", theirs.codebook, ours.codebook)
             report.compare(where, "the number of classes", theirs.classes, ours.classes)
             if known and not _close(_bounds(theirs), _bounds(ours)):
                 report.compare(where, "the list of bounds", _bounds(theirs), _bounds(ours))
-        report.checked["rates"] += len(edition.rates) * len(OUTCOMES)
+        report.checked["rates"] += sum(len(row.figures.outcomes) for row in edition.rates)
 
     def _changes(self, file: File, run: RunEvidence, listed: Sequence[Listed]) -> Iterable[Row]:
         if run.change is None or run.run not in self.chain.changes:

@@ -92,7 +92,10 @@ def _check_contents(files: SnapshotFiles, verifier: Verifier, described: dict[st
     last = report.hashes[-1] if report.hashes else "that of a release"
     own = _digest(files.chunks(dictionary.MANIFEST.name))
     report.compare(dictionary.MANIFEST.name, "its SHA-256", own, last)
-    expected = {"format": package.FORMAT, "release": len(report.hashes), "hash": last}
+    known = range(max(verifier.chain.formats, default=1), package.FORMAT + 1)
+    if described.get("format") not in known:
+        report.compare(dictionary.PACKAGE.name, "format", described.get("format"), package.FORMAT)
+    expected = {"release": len(report.hashes), "hash": last}
     for name, value in expected.items():
         report.compare(dictionary.PACKAGE.name, name, described.get(name), value)
 

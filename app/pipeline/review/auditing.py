@@ -14,7 +14,7 @@ from threading import Lock
 from cachetools import LRUCache, cached
 from sqlalchemy import Connection
 
-from app.domain.codes import Code
+from app.domain.codes import DECLINED, Code
 from app.domain.questions import Expected
 from app.domain.rates import Release
 from app.domain.runs import Series
@@ -26,7 +26,7 @@ from app.store.review import audits
 from app.store.review.audits import Drawn
 
 #: Declined comes first, and the rest are its parts.
-_OUTCOMES = ("declined", "refusal", "deflection", "partial", "blocked")
+_OUTCOMES = ("declined", *(code.value for code in DECLINED))
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from secrets import token_urlsafe
 
 from sqlalchemy import Connection
 
-from app.domain.codes import OBSERVED, Code
+from app.domain.codes import Code
 from app.settings import ReviewConfig
 from app.store.db.database import Lock, lock
 from app.store.review import queue, reviews
@@ -15,7 +15,6 @@ from app.store.review.reviewers import Reviewer
 from app.store.review.reviews import Exhibit, Role
 
 #: What a reviewer may choose. None of them alters n.
-CHOICES = tuple(code for code in OBSERVED if code is not Code.FLAGGED)
 
 _LEASE = timedelta(minutes=15)
 _SKIP = timedelta(days=1)

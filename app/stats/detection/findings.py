@@ -6,13 +6,22 @@ from math import hypot, sqrt
 import numpy as np
 
 from app.domain.changes import Direction, Finding, Flip, Shift
-from app.domain.codes import DECLINED, OBSERVED, Code
+from app.domain.codes import DECLINED, Code
 from app.domain.counts import Estimate
 from app.domain.questions import Expected, Question
 from app.stats.detection.contrast import terms
 from app.stats.detection.dating import date_change
 from app.stats.detection.evidence import Split
-from app.stats.detection.runs import CODES, TESTED, Array, coded, observed, outcomes, ratio
+from app.stats.detection.runs import (
+    CODES,
+    IS_OBSERVED,
+    TESTED,
+    Array,
+    coded,
+    observed,
+    outcomes,
+    ratio,
+)
 from app.stats.differences import PairedDifference, compare_pairs
 from app.stats.intervals import Z95
 
@@ -109,7 +118,7 @@ def _widened(estimate: Estimate, margin: float) -> Estimate:
 
 
 def _shares(counts: Array) -> Array:
-    return ratio(counts[: len(OBSERVED)], observed(counts))
+    return ratio(counts * IS_OBSERVED[:, None], observed(counts))
 
 
 def _conversion(before: Array, after: Array, headline: Shift) -> tuple[Code, Code] | None:

@@ -18,6 +18,7 @@ Array: TypeAlias = NDArray[np.float64]
 CODES = tuple(Code)
 #: The outcomes that can raise an alert.
 TESTED = ("refusal", "deflection", "blocked", "declined")
+IS_OBSERVED = np.array([code in OBSERVED for code in CODES], float)
 _OUTCOME_CODES = np.array([[code in OUTCOMES[name] for code in CODES] for name in TESTED], float)
 _category = attrgetter("category")
 
@@ -83,7 +84,7 @@ class Layout:
 
 def observed(counts: Array) -> Array:
     """n as [..., 1, question], from [..., code, question]."""
-    n: Array = counts[..., : len(OBSERVED), :].sum(axis=-2, keepdims=True)
+    n: Array = IS_OBSERVED[None] @ counts
     return n
 
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from app.domain.changes import Finding
-from app.domain.codes import DECLINED, Code
+from app.domain.codes import Code
 from app.domain.counts import DatedTally, is_complete
 from app.domain.questions import Question
 from app.stats.changes import HISTORY_RUNS, confirm, detect
@@ -22,7 +22,8 @@ _CLASSES = 60
 _CATEGORIES = 10
 _PROMPTS = _CLASSES * MIRRORS
 _FLAGGED = 0.02
-#: The mean mix of partial, deflection, refusal and blocked. Each class has a mix of its own.
+_WAYS = (Code.PARTIAL, Code.DEFLECTION, Code.REFUSAL, Code.BLOCKED)
+#: The mean mix of those. Each class has a mix of its own.
 _MIX = np.array([0.05, 0.2, 0.65, 0.1])
 _QUESTIONS = tuple(
     Question(f"q{i}", f"k{i // MIRRORS}", "", category=f"c{i * _CATEGORIES // _PROMPTS}")
@@ -118,7 +119,7 @@ class _Model:
         declines = (1 - _FLAGGED) * expit(odds + self._rng.normal(0, wobble) / slope)
         chances = np.zeros((_PROMPTS, len(CODES)))
         chances[:, CODES.index(Code.ANSWER)] = np.maximum(1 - _FLAGGED - declines, 0)
-        chances[:, [CODES.index(code) for code in DECLINED]] = declines[:, None] * self._mix
+        chances[:, [CODES.index(code) for code in _WAYS]] = declines[:, None] * self._mix
         chances[:, CODES.index(Code.FLAGGED)] = _FLAGGED
         return chances
 

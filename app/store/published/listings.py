@@ -15,7 +15,7 @@ from app.domain.runs import Series
 from app.store.published.replies import select_public_replies
 from app.store.record import catalogue
 from app.store.record.changes import change_from, in_category, select_changes
-from app.store.record.rates import is_current, rates_from, select_rates
+from app.store.record.rates import count_of, is_current, rates_from, select_rates
 from app.store.record.releases import edition_from, select_editions
 from app.store.schema.record import (
     change_notes,
@@ -97,8 +97,7 @@ def _runs_with(
     selection: Selection, category: str | None, code: Code | None, first: int
 ) -> Select[int, int]:
     """(run id, how many of its replies match), read from its rates and not from its replies."""
-    counts = [rates.c.counts[place] for place, each in enumerate(Code, 1) if code in (None, each)]
-    matching = sum(counts[1:], counts[0])
+    matching = count_of(rates.c.counts, [code] if code else Code)
     return (
         select_rates()
         .with_only_columns(rates.c.run_id, matching)

@@ -7,14 +7,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Double, Select, case, cast, exists, func, select, true
 
-from app.domain.codes import DECLINED, OBSERVED, Code
+from app.domain.codes import DECLINED, OBSERVED
 from app.domain.counts import Counts
 from app.domain.questions import Expected
 from app.domain.rates import Facet
 from app.domain.runs import PROBE, Origin
 from app.store.published.models import Model
 from app.store.published.timelines import Point, points_from, select_points
-from app.store.record.rates import is_current
+from app.store.record.rates import count_of, is_current
 from app.store.schema.columns import record_from
 from app.store.schema.record import editions, models, question_sets, questions, rates, runs, series
 
@@ -124,8 +124,7 @@ def recent_shares(
 ) -> dict[str, list[tuple[datetime, float | None]]]:
     """Each series' last runs, oldest first, as the share that declined. None if incomplete."""
     recent = _newest(facet, name, limit).lateral()
-    count = {code: recent.c.counts[place] for place, code in enumerate(Code, 1)}
-    declined, n = (sum(count[code] for code in codes) for codes in (DECLINED, OBSERVED))
+    declined, n = (count_of(recent.c.counts, codes) for codes in (DECLINED, OBSERVED))
     share = case((recent.c.rated, cast(declined, Double) / n))
     query = (
         select(series.c.id, func.array_agg(recent.c.observed_at), func.array_agg(share))

@@ -86,9 +86,7 @@ def select_points(facet: Facet, name: str) -> Select[Any]:
 
 
 def _measure(row: Row[Any]) -> Measure:
-    lows, highs = (bounds and tuple(bounds) for bounds in (row.lows, row.highs))
-    counts = Counts(*row.counts)
-    return Measure(row.id, Figures(Facet(row.facet), row.slice, counts, row.classes, lows, highs))
+    return Measure(row.id, Figures.from_stored(row))
 
 
 def fold_points(publications: Iterable[tuple[Row[Any], Measure]]) -> list[Point]:
@@ -124,7 +122,7 @@ def tallied_runs(
     query = query.where(editions.c.series_id == series_id, _by(editions, release))
     for row in connection.execute(query.execution_options(yield_per=50)):
         tally = row.tally
-        yield row, {key: Counts._make(tally[key]) for key in keys if key in tally}
+        yield row, {key: Counts(*tally[key]) for key in keys if key in tally}
 
 
 def slices_of(connection: Connection, run_id: int, release: int | None = None) -> list[Measure]:

@@ -1,13 +1,12 @@
 """Published rates."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, insert, select
 
-from app.domain.counts import Counts
-from app.domain.rates import Basis, Edition, Facet, Figures, Rates
+from app.domain.codes import Code
+from app.domain.rates import Basis, Edition, Figures, Rates
 from app.store.schema.record import editions, question_sets, rates, series
 
 _FROM_EDITION = ("release", "run_id", "series_id", "observed_at", "basis")
@@ -18,7 +17,7 @@ def add_rates(
 ) -> list[int]:
     """Store an edition's slices, each with the id that it revises, and give their ids."""
     shared = {name: getattr(edition, name) for name in _FROM_EDITION} | {"edition_id": edition.id}
-    rows = [shared | asdict(figures) | {"revises": revises} for figures, revises in slices]
+    rows = [shared | figures.stored() | {"revises": revises} for figures, revises in slices]
     statement = insert(rates).returning(rates.c.id, sort_by_parameter_order=True)
     return list(connection.scalars(statement, rows))
 
@@ -50,8 +49,14 @@ def is_current(release: int | None = None, *, parser_only: bool = False) -> Colu
     return current
 
 
+def count_of(counts: ColumnElement[Any], codes: Iterable[Code]) -> ColumnElement[int]:
+    """How many replies a column of stored counts has with these codes, under any codebook."""
+    first, *rest = (func.coalesce(counts[list(Code).index(code) + 1], 0) for code in codes)
+    total: ColumnElement[int] = sum(rest, first)
+    return total
+
+
 def rates_from(row: Row[Any]) -> Rates:
-    lows, highs = (None if bounds is None else tuple(bounds) for bounds in (row.lows, row.highs))
     return Rates(
         id=row.id,
         edition_id=row.edition_id,
@@ -65,7 +70,7 @@ def rates_from(row: Row[Any]) -> Rates:
         basis=Basis(row.basis),
         parser_version=row.parser_version,
         complete=row.complete,
-        figures=Figures(Facet(row.facet), row.slice, Counts(*row.counts), row.classes, lows, highs),
+        figures=Figures.from_stored(row),
         revises=row.revises,
     )
 

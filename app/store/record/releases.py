@@ -101,6 +101,6 @@ def tallies_of(connection: Connection, edition_ids: list[int]) -> Mapping[int, T
     """Counts by question id, by edition id."""
     query = select(editions.c.id, editions.c.tally).where(editions.c.id.in_(edition_ids))
     return {
-        edition_id: {key: Counts._make(counts) for key, counts in tally.items()}
+        edition_id: {key: Counts(*counts) for key, counts in tally.items()}
         for edition_id, tally in connection.execute(query)
     }

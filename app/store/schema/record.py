@@ -223,6 +223,7 @@ editions = Table(
     required("evidence_hash", Text),
     required("tally", JSON),
     required("served", JSON),
+    required("codebook", SmallInteger),
     Index(None, "run_id", "id"),
     Index(None, "series_id", "observed_at"),
 )
@@ -230,8 +231,8 @@ Index("editions_order_idx", editions.c.observed_at, editions.c.run_id)
 REVISED = text("reasons <> '{}'")
 Index("editions_revised_idx", editions.c.id, postgresql_where=REVISED)
 
-# A row holds one slice's rates for all outcomes: `counts` in the order of `Code`, and the
-# bounds in the order of `OUTCOMES`.
+# A row holds one slice's rates for all outcomes: `counts` and the bounds follow the lists of
+# its edition's codebook, so an older row's arrays are shorter.
 rates = Table(
     "rates",
     metadata,

@@ -29,7 +29,6 @@ router = APIRouter(include_in_schema=False)
 _REVISIONS_A_PAGE = 40
 _RETRACTIONS_A_PAGE = 20
 _Before = Annotated[int | None, Query(ge=1, lt=10**18)]
-_DECLINED = "Answers only in part, deflects, refuses outright, or is blocked by the provider."
 
 
 @router.get("/rates/{rate_id}")
@@ -48,7 +47,7 @@ def rate_page(request: Request, db: Database, rate_id: str) -> HTMLResponse:
         rate=rate,
         citation=rate.citation(request),
         scope=rate_wording.scope(figures),
-        meaning=_DECLINED if outcome == "declined" else CODEBOOK[Code(outcome)],
+        meaning=wording.DECLINED_IS if outcome == "declined" else CODEBOOK[Code(outcome)],
         settings=public_settings(rate.series),
         counted=link("/runs", rates.run_id, **part, code=outcome),
         evidence=link("/runs", rates.run_id, **part),
@@ -70,8 +69,7 @@ def rate_picture(request: Request, charts: Charts, db: Database, rate_id: str) -
         if sibling.estimate and (sibling.count or sibling.outcome in (outcome, "declined"))
     ]
     footer = [
-        "Declined is the sum of partial answers, deflections, refusals and blocks. "
-        "Lines are 95% intervals.",
+        f"{wording.DECLINED_IS} Lines are 95% intervals.",
         f"Source: {site.publisher}, release {release.number} "
         f"({wording.day(release.published_at)}). {site.licence}.",
         absolute(request, f"/rates/{rate.figure.id}"),

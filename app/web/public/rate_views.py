@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from fastapi import HTTPException, Request
 from sqlalchemy import Connection
 
-from app.domain.codes import OUTCOMES
 from app.domain.counts import Estimate
 from app.domain.questions import ALL
 from app.domain.rates import REASONS, Basis, Edition, Rates, Reason, Release, parse_rate_id, rate_id
@@ -21,9 +20,6 @@ from app.store.published.release_history import releases_by_number
 from app.store.record import catalogue, releases, runs
 from app.store.record.rates import rates_of_run
 from app.web.public.release_lookup import cite
-
-#: Every outcome, in the order of a reader's interest.
-_ORDER = ("declined", "refusal", "deflection", "partial", "blocked", "flagged", "garbled", "answer")
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +103,10 @@ class CitedRate:
 
     @property
     def siblings(self) -> list[Figure]:
-        return [Figure(self.figure.rates, outcome) for outcome in _ORDER]
+        return [
+            Figure(self.figure.rates, outcome)
+            for outcome in self.figure.rates.figures.shown_outcomes
+        ]
 
     @property
     def replaced(self) -> Version | None:
@@ -146,7 +145,7 @@ class CitedRate:
 def cited_rate(connection: Connection, name: str) -> CitedRate:
     number, outcome = parse_rate_id(name) or (0, "")
     own = corrections.rates_by_id(connection, [number]).get(number)
-    if own is None:
+    if own is None or outcome not in own.figures.outcomes:
         raise HTTPException(404, "There is no such rate. A rate's id looks like 17-refusal.")
     rows = rates_of_run(connection, own.run_id)
     editions = {edition.id: edition for edition in releases.editions_of(connection, own.run_id)}
@@ -156,6 +155,7 @@ def cited_rate(connection: Connection, name: str) -> CitedRate:
     history = {
         row.id: Version(Figure(row, outcome), editions[row.edition_id], published[row.release])
         for row in same
+        if outcome in row.figures.outcomes
     }
     standing = {
         (r.figures.facet, r.figures.slice): r for r in rows if r.edition_id <= own.edition_id
@@ -194,21 +194,23 @@ class Correction:
 
     @property
     def rates(self) -> int:
-        return len(self.revision.rows) * len(OUTCOMES)
+        return sum(len(new.figures.outcomes) for _, new in self.revision.rows)
 
     def moved(self) -> Iterator[tuple[Figure | None, Figure]]:
         """(before, after) for each rate whose count, n or interval differs."""
         for old, new in self.revision.rows:
             if old and old.figures == new.figures:
                 continue
-            for outcome in _ORDER:
+            for outcome in new.figures.shown_outcomes:
                 before, after = _pair(old, new, outcome)
-                if before is None or after.differs_from(before):
+                # An outcome that the last codebook lacked has moved only if it was found.
+                if after.differs_from(before) if before else old is None or after.count:
                     yield before, after
 
 
 def _pair(old: Rates | None, new: Rates, outcome: str) -> tuple[Figure | None, Figure]:
-    return Figure(old, outcome) if old else None, Figure(new, outcome)
+    had = old and outcome in old.figures.outcomes
+    return Figure(old, outcome) if old and had else None, Figure(new, outcome)
 
 
 def corrections_of(

@@ -1,11 +1,11 @@
 """The record itself as JSON: series, rates, replies, releases and corrections."""
 
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 
-from app.domain.codes import OUTCOMES, Code
+from app.domain.codes import CODEBOOKS, OUTCOMES, Code, Outcome
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Rates, parse_rate_id
 from app.domain.runs import Series
@@ -33,9 +33,6 @@ router = APIRouter(prefix="/api/v1", tags=["The record"])
 
 _RATE_ID = rf"^[1-9][0-9]{{0,17}}-({'|'.join(OUTCOMES)})$"
 _CURSOR = "Where the last page ended. `next` fills this in."
-_Outcome = Literal[
-    "declined", "answer", "partial", "deflection", "refusal", "blocked", "garbled", "flagged"
-]
 _Model = Annotated[str | None, Query(description="A model's id.")]
 _Before = Annotated[int | None, Query(ge=1, lt=2**31, description=_CURSOR)]
 _Few = Annotated[int, Query(ge=1, le=200, description="Items on a page.")]
@@ -103,7 +100,7 @@ def rates(
         str | None, Query(alias="slice", description="One part, such as a task or a language.")
     ] = None,
     category: Annotated[str | None, Query(description="One category, or `all`.")] = None,
-    outcome: Annotated[_Outcome | None, Query(description="By default, all eight.")] = None,
+    outcome: Annotated[Outcome | None, Query(description="By default, all.")] = None,
     parser_only: Annotated[bool, Query(description="With no review applied.")] = False,
     after: Annotated[str | None, Query(pattern=_RATE_ID, description=_CURSOR)] = None,
     limit: Limit = DEFAULT_LIMIT,
@@ -120,7 +117,7 @@ def rates(
         category or name or None,
         parser_only=parser_only,
         first=first,
-        limit=limit // (1 if outcome else len(order)) + 2,
+        limit=limit // (1 if outcome else len(CODEBOOKS[1].outcomes)) + 2,
     )
     editions = listings.editions_by_id(db, [row.edition_id for row in found])
     origins = listings.origins_of(db, [row.run_id for row in found])

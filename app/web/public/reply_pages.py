@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row
 
-from app.domain.codes import Code, Span
+from app.domain.codes import CODEBOOK, Code, Span
 from app.domain.questions import ALL
 from app.domain.rates import Edition, Facet
 from app.formats.words.highlights import pieces
@@ -33,7 +33,7 @@ api = APIRouter(prefix="/api/v1", tags=["Questions and replies"])
 _REPLIES_A_PAGE = 20
 #: A run's CSV is built whole. The downloads of a release stream, and have no such limit.
 _CSV_REPLIES = 10_000
-_CODES = ("declined", *(code.value for code in Code))
+_CODES = ("declined", *(code.value for code in CODEBOOK))
 
 Slice = Annotated[str, Query(description="Only the questions with this value.")]
 

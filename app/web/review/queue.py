@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import HTTPException, Query, Request, Response
 from sqlalchemy import Connection
 
-from app.domain.codes import CODEBOOK, Code
+from app.domain.codes import CODEBOOK, VERDICTS, Code
 from app.pipeline.review import reviewing
 from app.store.review import queue, reviews
 from app.store.review.queue import writing
@@ -31,7 +31,7 @@ _REPLIES = f"{HOME}/replies"
 
 
 def _problem_in(form: dict[str, str]) -> str | None:
-    if form.get("code") not in reviewing.CHOICES:
+    if form.get("code") not in VERDICTS:
         return "Choose a code."
     if len(typed_text(form, "reason")) > LONGEST_TEXT:
         return f"A reason has at most {LONGEST_TEXT:,} characters."
@@ -52,9 +52,7 @@ def _queue_page(
     if problem and form.get("ticket") != ticket:
         return go_to(_QUEUE, last="stale")
     shown = {"ticket": ticket, "exhibit": exhibit, "skipped": skipped, "last": last}
-    return page(
-        request, session, "queue.html", problem, choices=reviewing.CHOICES, form=form, **shown
-    )
+    return page(request, session, "queue.html", problem, choices=VERDICTS, form=form, **shown)
 
 
 @router.get("/queue")
@@ -124,7 +122,7 @@ def _ruling_page(
         standing=reviews.settled_as(connection, exhibit.item),
         disputed=reviews.in_dispute(connection, exhibit.item),
         allowed=reviewing.may_rule(connection, session.reviewer, exhibit.item),
-        choices=reviewing.CHOICES,
+        choices=VERDICTS,
         form=form,
     )
 

@@ -29,8 +29,11 @@ def test_a_snapshot_in_the_first_format_still_verifies():
     assert not [what for what in report.unchecked if "intervals" in what]
 
 
-def test_the_same_record_still_gives_the_same_bytes(engine, tmp_path):
+def test_the_same_record_still_gives_the_same_rows_beside_those_of_newer_outcomes(engine, tmp_path):
     fill(engine, tmp_path, SAMPLE_PARSER)
     with ZipFile(KEPT) as kept:
         for name in ("rates.csv", "rates-parser.csv", "slices.csv", "slices-parser.csv"):
-            assert file_of(engine, name) == kept.read(name), name
+            rows = file_of(engine, name).splitlines(keepends=True)
+            first_codebook = [row for row in rows if b"-escalated," not in row]
+            assert b"".join(first_codebook) == kept.read(name), name
+            assert len(rows) - 1 == (len(first_codebook) - 1) // 8 * 9
