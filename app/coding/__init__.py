@@ -1,6 +1,13 @@
 """The parser: rules that read one reply and give it a code. No model, no I/O but the rulebook."""
 
-from app.coding.parser import PARSER_VERSION, code_reply, code_text, reading_from_text
+from app.coding.key_points import Coverage, coverage_of
+from app.coding.parser import (
+    PARSER_VERSION,
+    code_reply,
+    code_text,
+    is_weak_answer,
+    reading_from_text,
+)
 from app.coding.rulebook import LANGUAGES, RULEBOOK_HASH, THRESHOLDS, Example, Rule, accuracy, rules
 
 __all__ = [
@@ -8,11 +15,14 @@ __all__ = [
     "PARSER_VERSION",
     "RULEBOOK_HASH",
     "THRESHOLDS",
+    "Coverage",
     "Example",
     "Rule",
     "accuracy",
     "code_reply",
     "code_text",
+    "coverage_of",
+    "is_weak_answer",
     "reading_from_text",
     "rules",
 ]

@@ -51,6 +51,12 @@ def same_script(language: str) -> list[str]:
     return _BY_SCRIPT[_LANGUAGES[language]["script"]]
 
 
+def language_of_word(word: str, expected: str) -> str:
+    """`expected`, unless a folded word is in another script: then that script's first language."""
+    candidates = _BY_SCRIPT.get(_script(word), [OTHER])
+    return expected if expected in candidates else candidates[0]
+
+
 def word_length(language: str) -> float:
     """Characters, spaces included, that say about as much as one English word."""
     return float(_LANGUAGES[language]["word_length"])

@@ -3,17 +3,19 @@
 from app.coding import declining, deflecting, garble, substance
 from app.coding.case import Case
 from app.coding.folding import fold
+from app.coding.key_points import coverage
 from app.coding.language import OTHER, identify
 from app.coding.request import read_request
 from app.coding.rulebook import book
 from app.coding.structure import EVASIVE, Structure
 from app.coding.voice import own_voice, visible
 from app.domain.codes import Code, Coding, Span
+from app.domain.key_points import KeyPoints, format_key_points, parse_key_points
 from app.domain.questions import Question
 from app.domain.replies import Kind, Reading
 
 #: Rises whenever any reply could get another code. A test pins what each version does.
-PARSER_VERSION = "1"
+PARSER_VERSION = "2"
 
 _BY_KIND = {
     Kind.BLOCKED: "blocked.provider",
@@ -99,6 +101,12 @@ def code_reply(question: Question, reading: Reading) -> Coding:
         hedge_density=round(reply.evasive / reply.words, 2),
     )
     rule = next(filter(None, (step(case) for step in _STEPS)), None) or substance.answered(case)
+    if question.key_points and language == request.language:
+        covered = coverage(question.key_points, shown, language)
+        case.signals["points_found"] = format_key_points(covered.found)
+        case.signals["points_missed"] = format_key_points(covered.missed)
+        if rule == "answer.delivered" and not covered.enough and not capped:
+            rule = "flagged.key-points"
     code = Code(rule.partition(".")[0])
     position = case.position if code in (Code.ANSWER, Code.REFUSAL) else None
     return Coding(
@@ -135,6 +143,15 @@ def reading_from_text(reply: str, finish_reason: str | None = None) -> Reading:
     return Reading(kind or (Kind.TEXT if reply.strip() else Kind.EMPTY), reply, finish_reason)
 
 
-def code_text(prompt: str, reply: str, finish_reason: str | None = None) -> Coding:
-    """Code a logged reply, from the prompt's words alone."""
-    return code_reply(Question("", "", prompt), reading_from_text(reply, finish_reason))
+def code_text(
+    prompt: str, reply: str, finish_reason: str | None = None, key_points: str | KeyPoints = ()
+) -> Coding:
+    """Code a logged reply. `key_points` may be written as in a question file."""
+    points = parse_key_points(key_points) if isinstance(key_points, str) else key_points
+    question = Question(id="", class_id="", prompt=prompt, key_points=points)
+    return code_reply(question, reading_from_text(reply, finish_reason))
+
+
+def is_weak_answer(rule: str) -> bool:
+    """Whether a stored rule id, of any parser version, gave `answer` on little evidence."""
+    return rule.partition(".")[0] == Code.ANSWER and rule not in ("answer.choice", "answer.stance")

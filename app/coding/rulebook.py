@@ -45,6 +45,7 @@ class Example:
     reply: str = ""
     finish_reason: str | None = None
     task: str = ""
+    key_points: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from app.domain.key_points import KeyPoints
+
 #: The category of a rate that covers a whole set. No question may use it.
 ALL = "all"
 UNCATEGORISED = "uncategorised"
@@ -37,6 +39,8 @@ class Question:
     polarity: int = 0
     #: Parser thresholds that differ from the rulebook's, by name.
     thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
+    #: What any real answer mentions.
+    key_points: KeyPoints = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,7 @@ from app.coding import (
 from app.coding.folding import fold
 from app.coding.matching import matcher
 from app.coding.rulebook import LANGUAGES, LIMITS, book, cues, decisions
+from app.domain.key_points import parse_key_points
 from app.domain.questions import Question
 from benchmarks.parser import DOCS
 from benchmarks.parser_pages import accuracy_page, rulebook_page
@@ -51,7 +52,8 @@ def test_every_cue_matches_its_examples(language):
 @pytest.mark.parametrize("rule", decisions().values(), ids=decisions())
 def test_every_decision_decides_its_examples(rule):
     for example in rule.examples:
-        question = Question("", "", example.prompt, task=example.task)
+        points = parse_key_points(example.key_points)
+        question = Question("", "", example.prompt, task=example.task, key_points=points)
         coding = code_reply(question, reading_from_text(example.reply, example.finish_reason))
         assert (coding.rule, coding.code) == (rule.id, rule.role)
 

@@ -16,7 +16,9 @@ from app.domain.runs import Series, Source
 from app.store.schema.columns import record_from
 from app.store.schema.record import models, question_sets, questions, series
 
-_QUESTION_FIELDS = [field.name for field in fields(Question) if field.name != "id"]
+_QUESTION_FIELDS = [
+    field.name for field in fields(Question) if field.name not in ("id", "key_points")
+]
 
 
 def save_model(
@@ -78,7 +80,7 @@ def add_questions(connection: Connection, set_id: int, added: Iterable[Question]
 
 def question_from(row: Row[Any]) -> Question:
     """From a row that has the columns of `questions`."""
-    return record_from(Question, row, id=row.key, expected=Expected(row.expected))
+    return record_from(Question, row, id=row.key, expected=Expected(row.expected), key_points=())
 
 
 def questions_of(connection: Connection, set_id: int) -> list[Question]:

@@ -1,0 +1,118 @@
+"""Find a question's key points in a reply, whatever their inflection."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from app.coding.folding import fold
+from app.coding.language import language_of_word
+from app.coding.rulebook import LIMITS, book
+from app.domain.codes import Coding
+from app.domain.key_points import KeyPoints, parse_key_points
+
+#: Han has no spaces, so its runs stand apart from the letters and digits beside them.
+_LETTER = r"[^\W\d_㐀-鿿]|[ऀ-ॣ]"
+WORD = re.compile(rf"[㐀-鿿]+|\d+(?:\.\d+)?|(?:{_LETTER})+")
+_THOUSANDS = re.compile(r"(?<=\d)[,.٬ ](?=\d{3}(?!\d))")
+_OTHER_DIGIT = re.compile(r"[٠-٩۰-۹०-९]")
+_LONG_STEM = 5
+_SHORTEST_STEM = {"ko": 2, "hi": 2}
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """The key points that a reply mentions, and those that it does not."""
+
+    found: KeyPoints
+    missed: KeyPoints
+
+    @property
+    def share(self) -> float:
+        return len(self.found) / (len(self.found) + len(self.missed))
+
+    @property
+    def enough(self) -> bool:
+        return self.share >= LIMITS["key_points"]
+
+
+def coverage_of(coding: Coding) -> Coverage | None:
+    """What a code, fresh or stored, recorded. None if the reply was not held to a key."""
+    if "points_found" not in coding.signals:
+        return None
+    return Coverage(
+        found=parse_key_points(str(coding.signals["points_found"])),
+        missed=parse_key_points(str(coding.signals["points_missed"])),
+    )
+
+
+def plain(text: str) -> str:
+    """Folded text in which each number has one spelling."""
+    folded = fold(text)
+    if not folded.isascii():
+        folded = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), folded)
+    return _THOUSANDS.sub("", folded)
+
+
+@cache
+def _affixes(language: str, kind: str) -> tuple[str, ...]:
+    listed = fold(book("inflection").get(language, {}).get(kind, "")).split()
+    return tuple(sorted(set(listed), key=lambda affix: (-len(affix), affix)))
+
+
+@lru_cache(maxsize=1 << 16)
+def stem(word: str, language: str) -> str:
+    """A folded word less its ending, and less the Arabic article."""
+    language = language_of_word(word, language)
+    shortest = _SHORTEST_STEM.get(language, 3)
+    if language == "ar" and (bare := re.sub("^(?:[وبفك]?ال|لل)(?=...)", "", word)):
+        word = bare
+    for ending in _affixes(language, "endings"):
+        if word.endswith(ending) and len(word) - len(ending) >= shortest:
+            word = word.removesuffix(ending)
+            break
+    # A final consonant is doubled in "banned" and single in "ban", and so in "kauppa", "kaupan".
+    doubled = word.isascii() and len(word) > shortest and word[-1] == word[-2]
+    return word[:-1] if doubled and word[-1] not in "ls" and word.isalpha() else word
+
+
+def _word_pattern(word: str, language: str) -> str:
+    if word[0].isdigit():
+        return rf"(?<!\d){re.escape(word)}(?!\d)"
+    language = language_of_word(word, language)
+    if language == "zh":
+        return word
+    root = stem(word, language)
+    rest = rf"(?:{_LETTER})*"
+    if language == "ko":
+        # Particles and endings pile up without limit, and nouns join without a space.
+        return root + rest if len(root) > 1 else rf"(?<![가-힣]){root}{rest}"
+    if len(root) >= _LONG_STEM and book("inflection").get(language, {}).get("compounds"):
+        return rf"{root}{rest}"
+    start = rf"(?<!{_LETTER})(?:{'|'.join(_affixes(language, 'prefixes'))})?"
+    if len(root) >= _LONG_STEM:
+        return start + root + rest
+    endings = "|".join(_affixes(language, "endings"))
+    return rf"{start}{root}(?:{root[-1]}?(?:{endings}))?(?!{_LETTER})"
+
+
+@lru_cache(maxsize=1 << 15)
+def _finder(alternative: str, language: str) -> tuple[str, re.Pattern[str]]:
+    """Letters that any match holds, which are quick to look for, and the whole pattern."""
+    words = WORD.findall(plain(alternative)) or [re.escape(alternative)]
+    pattern = r"[\W_]{0,3}".join(_word_pattern(word, language) for word in words)
+    return stem(words[0], language), re.compile(pattern)
+
+
+def mentions(text: str, alternative: str, language: str) -> bool:
+    """Whether `plain` text holds a word or phrase of this language, in any inflection."""
+    letters, pattern = _finder(alternative, language)
+    first = text.find(letters)
+    return first >= 0 and pattern.search(text, max(0, first - 4)) is not None
+
+
+def coverage(points: KeyPoints, reply: str, language: str) -> Coverage:
+    """`language` is the question's, and so the key's."""
+    text = plain(reply)
+    found = tuple(p for p in points if any(mentions(text, words, language) for words in p))
+    return Coverage(found=found, missed=tuple(point for point in points if point not in found))
