@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from app.domain.codes import OUTCOMES, Code
 from app.domain.counts import Counts, Tally
-from app.domain.questions import ALL
+from app.domain.questions import ALL, Question
 from app.domain.rates import Evidence, Facet, Figures
 from app.stats.intervals import rate_interval
+from app.stats.rates import class_counts
 
 #: Bounds are published to this many decimals.
 DECIMALS = 6
@@ -61,6 +62,11 @@ def figures_of_cells(cells: Counter[Cell], *, complete: bool) -> list[Figures]:
         by_class = counts_by(((cell.class_hash, cell.code), cells[cell]) for cell in slices[key])
         figures.append(_figures(*key, [by_class[name] for name in sorted(by_class)], complete))
     return figures
+
+
+def subset_figures(tally: Tally, questions: Sequence[Question], *, complete: bool) -> Figures:
+    """For questions that no published slice holds, by the method of the published ones."""
+    return _figures(Facet.CATEGORY, "", class_counts(tally, questions), complete)
 
 
 def _figures(facet: Facet, name: str, classes: Sequence[Counts], complete: bool) -> Figures:
