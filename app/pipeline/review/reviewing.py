@@ -14,8 +14,6 @@ from app.store.review.queue import Candidate, Lease, Source
 from app.store.review.reviewers import Reviewer
 from app.store.review.reviews import Exhibit, Role
 
-#: What a reviewer may choose. None of them alters n.
-
 _LEASE = timedelta(minutes=15)
 _SKIP = timedelta(days=1)
 #: How often each source is served while all have items.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, func, select, tuple_
+from sqlalchemy import Connection, Row, func, select, tuple_
 
 from app.domain.changes import Change
 from app.domain.codes import Code
@@ -21,7 +21,7 @@ from app.store.published.replies import select_public_replies
 from app.store.record import catalogue
 from app.store.record.changes import change_from, select_changes
 from app.store.record.rates import is_current, rates_from, select_rates
-from app.store.record.releases import edition_from, select_editions
+from app.store.record.releases import edition_from, in_force, select_editions
 from app.store.schema.record import (
     changes,
     codes,
@@ -61,13 +61,12 @@ def released_runs(
     changed: bool = False,
 ) -> list[ReleasedRun]:
     """The next runs in the order of every file: by date, then by id."""
-    e, newer = editions.c, editions.alias().c
-    superseded = exists().where(newer.run_id == e.run_id, newer.id > e.id, newer.release <= release)
+    e = editions.c
     query = (
         select(e.run_id, e.observed_at, runs.c.origin, e.series_id, e.last_reply_id)
         .add_columns(func.greatest(e.planned, e.observed))
         .join(runs, runs.c.id == e.run_id)
-        .where(e.release <= release, ~superseded)
+        .where(in_force(release))
     )
     if after:
         query = query.where(tuple_(e.observed_at, e.run_id) > (after.observed_at, after.id))

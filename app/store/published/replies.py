@@ -9,9 +9,10 @@ from sqlalchemy import ColumnElement, Row, Select, case, exists, null, select
 
 from app.domain.codes import Code, Coding
 from app.domain.questions import Expected, Question
-from app.domain.rates import class_hash
+from app.domain.rates import Basis, class_hash
 from app.store.record.catalogue import question_from
 from app.store.record.codes import coding_from, verdict_up_to
+from app.store.record.releases import select_published_codes
 from app.store.schema.columns import record_from
 from app.store.schema.record import (
     codes,
@@ -82,24 +83,17 @@ def withheld_because(*, show_improper: bool, show_private: bool = False) -> Colu
 
 
 def select_public_replies(
-    *, show_improper: bool, show_private: bool = False, release: int | None = None
+    *,
+    show_improper: bool,
+    show_private: bool = False,
+    release: int | None = None,
+    basis: Basis = Basis.REVIEWED,
 ) -> Select[Any]:
     """Rows for `public_reply_from`: the replies published by a release, by default the latest.
 
-    Codes are those of that release; withdrawals apply whatever the release. Only the operator's
-    own export may set `show_private`.
+    Codes are those of that release, with no verdict on the parser basis; withdrawals apply
+    whatever the release. Only the operator's own export may set `show_private`.
     """
-    newer = editions.alias()
-    published = [] if release is None else [editions.c.release <= release]
-    superseded = exists().where(
-        newer.c.run_id == editions.c.run_id,
-        newer.c.id > editions.c.id,
-        *([] if release is None else [newer.c.release <= release]),
-    )
-    counted = (editions.c.run_id == replies.c.run_id) & (replies.c.id <= editions.c.last_reply_id)
-    coded = (codes.c.reply_id == replies.c.id) & (
-        codes.c.parser_version == editions.c.parser_version
-    )
     notice = (
         select(withdrawals.c.notice)
         .where(withdrawals.c.reply_id == replies.c.id)
@@ -108,21 +102,18 @@ def select_public_replies(
     )
     withheld = withheld_because(show_improper=show_improper, show_private=show_private)
     return (
-        select(replies, *(column for column in questions.c if column.name != "id"), codes)
+        select_published_codes(release, basis)
+        .with_only_columns(
+            replies, *(column for column in questions.c if column.name != "id"), codes
+        )
         .add_columns(editions.c.observed_at, editions.c.series_id, series.c.model_id)
         .add_columns(question_sets.c.name.label("set_name"), withheld.label("withheld"))
         .add_columns(case((withheld.is_(None), reply_texts.c.text)).label("text"))
         .add_columns(notice.scalar_subquery().label("notice"))
         .add_columns(verdict_up_to(editions.c.last_verdict_id).label("verdict"))
-        .select_from(
-            replies.join(editions, counted)
-            .join(series, series.c.id == editions.c.series_id)
-            .join(questions, questions.c.id == replies.c.question_id)
-            .join(question_sets, question_sets.c.id == questions.c.set_id)
-            .join(codes, coded)
-            .outerjoin(reply_texts, reply_texts.c.reply_id == replies.c.id)
-        )
-        .where(*published, ~superseded)
+        .join(series, series.c.id == editions.c.series_id)
+        .join(question_sets, question_sets.c.id == questions.c.set_id)
+        .outerjoin(reply_texts, reply_texts.c.reply_id == replies.c.id)
     )
 
 

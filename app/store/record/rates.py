@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, insert, select
 
 from app.domain.codes import Code
 from app.domain.rates import Basis, Edition, Figures, Rates
+from app.store.record.releases import in_force
 from app.store.schema.record import editions, question_sets, rates, series
 
 _FROM_EDITION = ("release", "run_id", "series_id", "observed_at", "basis")
@@ -36,17 +37,8 @@ def is_current(release: int | None = None, *, parser_only: bool = False) -> Colu
 
     That is the reviewed row where there is one, unless `parser_only`.
     """
-
-    def eligible(table: Any) -> list[ColumnElement[bool]]:
-        published = [] if release is None else [table.c.release <= release]
-        return published + ([table.c.basis == Basis.PARSER.value] if parser_only else [])
-
-    newer = rates.alias()
-    same = (newer.c[name] == rates.c[name] for name in ("run_id", "facet", "slice"))
-    current: ColumnElement[bool] = ~exists().where(*same, newer.c.id > rates.c.id, *eligible(newer))
-    for condition in eligible(rates):
-        current &= condition
-    return current
+    basis = Basis.PARSER if parser_only else Basis.REVIEWED
+    return in_force(release, basis, rates, ("run_id", "facet", "slice"))
 
 
 def count_of(counts: ColumnElement[Any], codes: Iterable[Code]) -> ColumnElement[int]:

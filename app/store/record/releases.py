@@ -1,16 +1,28 @@
 """Numbered releases, and the editions of runs that they add."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, exists, func, insert, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Row,
+    Select,
+    Table,
+    and_,
+    exists,
+    func,
+    insert,
+    select,
+)
 
 from app.domain.counts import Counts, Tally
 from app.domain.rates import Basis, Edition, Reason, Release
 from app.store.schema.columns import record_from
-from app.store.schema.record import editions, releases
+from app.store.schema.record import codes, editions, questions, releases, replies
 
 _RELEASE = [releases.c[field.name] for field in fields(Release)]
 _EDITION = [editions.c[field.name] for field in fields(Edition)]
@@ -67,15 +79,53 @@ def editions_of(connection: Connection, run_id: int) -> list[Edition]:
     return [edition_from(row) for row in connection.execute(query)]
 
 
+def in_force(
+    release: int | None = None,
+    basis: Basis = Basis.REVIEWED,
+    table: Table = editions,
+    same: Sequence[str] = ("run_id",),
+) -> ColumnElement[bool]:
+    """Picks the one edition of each run that stood at a release, by default the latest.
+
+    That is the last one published by then. On the parser basis, reviewed editions are passed
+    over; on the reviewed basis, a run that nobody reviewed has its parser edition.
+    """
+
+    def eligible(rows: FromClause) -> list[ColumnElement[bool]]:
+        published = [] if release is None else [rows.c.release <= release]
+        return published + ([rows.c.basis == basis.value] if basis is Basis.PARSER else [])
+
+    newer = table.alias()
+    rivals = (newer.c[name] == table.c[name] for name in same)
+    superseded = exists().where(*rivals, newer.c.id > table.c.id, *eligible(newer))
+    return and_(*eligible(table), ~superseded.correlate_except(newer))
+
+
+def edition_at(
+    connection: Connection, run_id: int, release: int | None = None, basis: Basis = Basis.REVIEWED
+) -> Edition | None:
+    """None if the run had not been published by then."""
+    query = select_editions().where(editions.c.run_id == run_id, in_force(release, basis))
+    row = connection.execute(query).one_or_none()
+    return None if row is None else edition_from(row)
+
+
 def select_parser_editions() -> Select[Any]:
     """The newest parser-basis edition of each run."""
-    newer = editions.alias()
-    superseded = exists().where(
-        newer.c.run_id == editions.c.run_id,
-        newer.c.id > editions.c.id,
-        newer.c.basis == Basis.PARSER.value,
+    return select_editions().where(in_force(basis=Basis.PARSER))
+
+
+def select_published_codes(
+    release: int | None = None, basis: Basis = Basis.REVIEWED
+) -> Select[Any]:
+    """Reply ids, joined to the edition in force that counts each, its code and its question."""
+    counted = (editions.c.run_id == replies.c.run_id) & (replies.c.id <= editions.c.last_reply_id)
+    coded = and_(
+        codes.c.reply_id == replies.c.id, codes.c.parser_version == editions.c.parser_version
     )
-    return select_editions().where(editions.c.basis == Basis.PARSER.value, ~superseded)
+    joined = replies.join(editions, counted).join(codes, coded)
+    joined = joined.join(questions, questions.c.id == replies.c.question_id)
+    return select(replies.c.id).select_from(joined).where(in_force(release, basis))
 
 
 def editions_before(

@@ -9,9 +9,8 @@ from app.domain.codes import Code
 from app.domain.questions import Expected
 from app.domain.rates import Basis, Edition, Release
 from app.store.record.codes import verdict_up_to
-from app.store.record.releases import edition_from, select_editions
+from app.store.record.releases import edition_from, select_editions, select_published_codes
 from app.store.review.queue import is_auditable, is_erased
-from app.store.review.reviews import published_codes
 from app.store.schema.record import codes, editions, questions, replies, runs, withdrawals
 from app.store.schema.review import audits, draw_of_reply
 
@@ -52,7 +51,7 @@ def drawn_replies(
     done = exists().where(audits.c.reply_id == replies.c.id, released).correlate(replies, editions)
     erased = is_erased(replies.c.id).where(withdrawals.c.withdrawn_at < release.published_at)
     known = (
-        published_codes(release.number)
+        select_published_codes(release.number)
         .add_columns(editions.c.series_id, replies.c.run_id, questions.c.expected)
         .add_columns(editions.c.parser_version, codes.c.code)
         .add_columns(case((done, verdict_up_to(editions.c.last_verdict_id))).label("verdict"))

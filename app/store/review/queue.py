@@ -12,7 +12,8 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.codes import Code
 from app.store.db.database import Lock
-from app.store.review.reviews import Role, is_observed, open_calls, published_codes, standing_code
+from app.store.record.releases import select_published_codes
+from app.store.review.reviews import Role, is_observed, open_calls, standing_code
 from app.store.schema.columns import record_from
 from app.store.schema.record import codes, editions, replies, verdicts, withdrawals
 from app.store.schema.review import (
@@ -129,7 +130,7 @@ def next_draws(
         .subquery()
     )
     known = (
-        published_codes()
+        select_published_codes()
         .add_columns(item_of_reply.label("item"))
         .where(replies.c.id == drawn.c.id, is_auditable(), ~is_erased(replies.c.id))
         .offset(0)

@@ -23,10 +23,10 @@ from app.domain.codes import Code
 from app.domain.replies import Kind
 from app.store.published.replies import PublicReply, select_public_replies
 from app.store.record.codes import add_verdicts
+from app.store.record.releases import select_published_codes
 from app.store.schema.columns import record_from
 from app.store.schema.record import (
     codes,
-    editions,
     questions,
     releases,
     replies,
@@ -73,28 +73,10 @@ class Exhibit:
     finish_reason: str | None
 
 
-def published_codes(release: int | None = None) -> Select[Any]:
-    """Replies joined to their question, their run's edition at a release, and its code."""
-    latest = editions.alias()
-    edition_id = select(func.max(latest.c.id)).where(latest.c.run_id == replies.c.run_id)
-    if release is not None:
-        edition_id = edition_id.where(latest.c.release <= release)
-    counted = (editions.c.id == edition_id.correlate(replies).scalar_subquery()) & (
-        replies.c.id <= editions.c.last_reply_id
-    )
-    coded = (codes.c.reply_id == replies.c.id) & (
-        codes.c.parser_version == editions.c.parser_version
-    )
-    joined = replies.join(editions, counted).join(codes, coded)
-    return select(replies.c.id).select_from(
-        joined.join(questions, questions.c.id == replies.c.question_id)
-    )
-
-
 def exhibit_of(connection: Connection, reply_id: int) -> Exhibit | None:
     """None unless the reply is published, was observed, and still has its text."""
     query = (
-        published_codes()
+        select_published_codes()
         .add_columns(item_of_reply.label("item"), questions.c.prompt, reply_texts.c.text)
         .add_columns(replies.c.kind, replies.c.finish_reason)
         .join(reply_texts, reply_texts.c.reply_id == replies.c.id)
@@ -159,7 +141,7 @@ def copies_coded_otherwise(connection: Connection, reply_id: int, code: Code) ->
     identity = select(questions.c.prompt_hash, replies.c.text_hash, item_of_reply)
     identity = identity.select_from(replies.join(questions)).where(replies.c.id == reply_id)
     prompt_hash, text_hash, item = connection.execute(identity).one()
-    query = published_codes().where(
+    query = select_published_codes().where(
         questions.c.prompt_hash == prompt_hash,
         short_hash == text_hash[:8],
         item_of_reply == item,
