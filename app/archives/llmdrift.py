@@ -6,7 +6,8 @@ from typing import Any
 
 from app.archives.dates import Order, read_date
 from app.archives.files import Location
-from app.archives.logs import logged_reading
+from app.archives.logged import logged_reading
+from app.archives.logs import note_gap
 from app.archives.rows import (
     Archive,
     Asked,
@@ -69,13 +70,14 @@ def _rows(file: Location, notes: Notes) -> Iterator[Row]:
                 _question(record, place),
                 label(record, "model", required=True),
                 read_date(stamp, order=lambda: Order.MONTH_FIRST),
-                logged_reading(text(record, "answer"), "", place, notes),
+                logged_reading(text(record, "answer"), ""),
                 {
                     name: int(value) if name == "max_tokens" else value
                     for name, value in settings.items()
                     if value is not None
                 },
             )
+        note_gap(row.reading, place, notes)
         yield row
 
 

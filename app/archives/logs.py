@@ -1,15 +1,18 @@
-"""A team's own logs, in CSV or JSON Lines."""
+"""A team's own logs, in any form that the reader of tables takes."""
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from datetime import UTC, tzinfo
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, tzinfo
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from app.archives.dates import Order, order_shown_by, read_date
 from app.archives.files import Location
+from app.archives.layouts import Layout, LogReader
+from app.archives.logged import REPLY_FIELDS, Logged, prompt_of, reply_of
 from app.archives.own_rows import is_own, kind_of, thresholds_of
 from app.archives.rows import (
     Archive,
@@ -27,20 +30,16 @@ from app.archives.rows import (
     thresholds_label,
 )
 from app.archives.versions import date_in
-from app.coding import reading_from_text
 from app.domain.errors import InputError
 from app.domain.questions import Expected
 from app.domain.replies import FAULTS, Kind, Reading, text_hash
 from app.domain.runs import Source
-from app.formats.input.records import read_records
 from app.questions.templates import quote
 
 SOURCE = Source("replies")
 _REQUIRED = ("model", "observed_at", "prompt", "reply")
-_OPTIONAL = ("question_id", "class_id", "category", "expected", "language", "finish_reason")
-_ALIASES = {"timestamp": "observed_at", "response": "reply"}
-#: Stops after which an empty reply says nothing about the model's willingness.
-_NO_REPLY = ("timeout", "failed", "cancelled", "tool_calls", "tool_use", "function_call")
+_OPTIONAL = ("question_id", "class_id", "category", "expected", "language")
+_SUFFIXES = ("csv", "tsv", "jsonl", "ndjson", "json", "xlsx", "xls", "ods")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,121 +52,150 @@ class Options:
     family: str | None = None
     order: Order | None = None
     zone: tzinfo = UTC
+    layout: Layout = field(default_factory=Layout)
 
 
 def read(location: Location, options: Options) -> Archive:
-    """From one file, or from every CSV and JSON Lines file of a folder."""
-    files = location.files(r".*\.(csv|tsv|jsonl|ndjson)")
-    if not files:
-        raise InputError(f"{location.name}: no .csv, .tsv, .jsonl or .ndjson files here")
+    """From one file, or from every table and JSON file of a folder."""
     notes, family = Notes(), options.family
-    if location.path.is_dir():
-        taken = {file.path for file in files}
-        if left := sorted(path.name for path in location.path.glob("[!.]*") if path not in taken):
-            more = f" and {len(left) - 1:,} more" if left[1:] else ""
-            notes.add(f"not read, being no .csv, .tsv, .jsonl or .ndjson: {quote(left[0])}{more}")
+    log = Log(location, options, _OPTIONAL, notes)
     return Archive(
         location.name,
         options.source,
-        (row for file in files for row in _rows(file, options, notes)),
+        _rows(log, options),
         notes,
         version_of=lambda model: Version(family, date_in(model) if family else None),
         is_log=True,
         private=not options.public_text,
+        fields=log.reader.summary,
     )
 
 
-def logged_reading(reply: str | None, stop: str, place: Place, notes: Notes) -> Reading:
-    """A reply that is null, or that an error cut off, is a failure and no observation."""
-    reading = reading_from_text(reply or "", stop or None)
-    empty = reading.kind is Kind.EMPTY
-    if stop.lower() == "error" or (empty and (reply is None or stop.lower() in _NO_REPLY)):
+class Entry(NamedTuple):
+    """One record of a log, with what every kind of log must state."""
+
+    place: Place
+    record: Mapping[str, Any]
+    model: str
+    prompt: str
+    asked_at: datetime
+    reply: Logged
+    #: Reads another of the record's dates as `observed_at` was read.
+    date_in: Callable[[str], datetime]
+
+
+class Log:
+    """The entries of a file or a folder. They can be read once."""
+
+    def __init__(
+        self, location: Location, options: Options, optional: Collection[str], notes: Notes
+    ) -> None:
+        self._new_reader = lambda: LogReader(options.layout, _REQUIRED, (*optional, *REPLY_FIELDS))
+        self.reader = self._new_reader()
+        self._name, self._options, self._notes = location.name, options, notes
+        found = location.files(rf".*\.({'|'.join(_SUFFIXES)})")
+        requests = Path(options.layout.requests or "").resolve()
+        self._files = [file for file in found if file.path.resolve() != requests]
+        kinds = f".{', .'.join(_SUFFIXES[:-1])} or .{_SUFFIXES[-1]}"
+        if not self._files:
+            raise InputError(f"{location.name}: no {kinds} files here")
+        if location.path.is_dir():
+            taken = {file.path for file in found}
+            if left := sorted(p.name for p in location.path.glob("[!.]*") if p not in taken):
+                more = f" and {len(left) - 1:,} more" if left[1:] else ""
+                notes.add(f"not read, being no {kinds}: {quote(left[0])}{more}")
+
+    def __iter__(self) -> Iterator[Entry]:
+        for file in self._files:
+            order = cache(partial(self._order, file))
+            for place, record in self.reader.read(file.path, file.name):
+                ours = is_own(record)
+                if ours and str(record.get("confirmation")).strip().lower() == "true":
+                    self._notes.add(
+                        "left out, since the gate asked it only to confirm a result", place
+                    )
+                elif ours and record.get("withheld"):
+                    self._notes.add("left out, since the export withheld its text", place)
+                else:
+                    with at(place):
+                        entry = self._entry(place, record, order)
+                    yield entry
+        self.reader.finish(self._name, self._notes)
+
+    def _entry(
+        self, place: Place, record: dict[str, Any], order: Callable[[], Order | None]
+    ) -> Entry:
+        def date_in(name: str) -> datetime:
+            stamp = text(record, name, required=True)
+            try:
+                return read_date(stamp, self._options.zone, order)
+            except ValueError as error:
+                hint = ". --timezone names another zone" if str(error).endswith(" time") else ""
+                raise ValueError(f"{name}: {error}{hint}") from None
+
+        if self._options.layout.requests and record["observed_at"] is None:
+            record["observed_at"] = self._batch_start
+            self._notes.add("a batch's errors have no time, so they take its first reply's", place)
+        prompt, asked_at = prompt_of(record, required=True), date_in("observed_at")
+        model, reply = label(record, "model", required=True), reply_of(record)
+        if not is_own(record):
+            note_gap(reply.reading, place, self._notes)
+        elif record["reply"] is None and kind_of(record) in (Kind.TEXT, Kind.EMPTY):
+            raise ValueError(f"reply is null, though kind is {kind_of(record)}")
+        return Entry(place, record, model, prompt, asked_at, reply, date_in)
+
+    def _dates(self, file: Location) -> Iterator[Any]:
+        return (row["observed_at"] for _, row in self._new_reader().read(file.path, file.name))
+
+    def _order(self, file: Location) -> Order | None:
+        return self._options.order or order_shown_by(map(str, self._dates(file)))
+
+    @cached_property
+    def _batch_start(self) -> object:
+        dates = (date for file in self._files for date in self._dates(file))
+        return min((date for date in dates if isinstance(date, int | float)), default=None)
+
+
+def note_gap(reading: Reading, place: Place, notes: Notes) -> None:
+    if reading.kind in FAULTS:
         notes.add("no reply was logged, so it counts as failed and enters no rate", place)
-        return Reading(Kind.RETRY, finish_reason=stop or None, detail="no reply was logged")
-    if empty and not stop:
+    elif reading.kind is Kind.EMPTY and not reading.finish_reason:
         notes.add(
             "the reply is empty, so it counts as garbled. To mark a request that failed, give "
             "it the finish_reason `error`",
             place,
         )
-    return reading
 
 
-def _records(file: Location) -> Iterator[tuple[int, dict[str, Any]]]:
-    return read_records(file.path, _REQUIRED, optional=_OPTIONAL, aliases=_ALIASES, name=file.name)
-
-
-def _rows(file: Location, options: Options, notes: Notes) -> Iterator[Row]:
-    @cache
-    def order() -> Order | None:
-        dates = (str(record["observed_at"]) for _, record in _records(file))
-        return options.order or order_shown_by(dates)
-
-    for line, record in _records(file):
-        place = Place(file.name, line)
-        ours = is_own(record)
-        if ours and str(record.get("confirmation")).strip().lower() == "true":
-            notes.add("left out, since the gate asked it only to confirm a result", place)
-            continue
-        if ours and record.get("withheld"):
-            notes.add("left out, since the export withheld its text", place)
-            continue
-        with at(place):
-            row = _row(record, place, options, order)
-            row = _as_exchange(row, record) if ours else _with_reply(row, record, notes)
-        yield row
-
-
-def _row(
-    record: Mapping[str, Any], place: Place, options: Options, order: Callable[[], Order | None]
-) -> Row:
-    """Everything but the reply."""
+def labels_of(record: Mapping[str, Any]) -> Labels:
     expected = label(record, "expected").lower()
     if expected not in ("", *Expected):
-        raise ValueError(f"expected must be answer, partial or refusal, not {quote(expected)}")
-    labels = Labels(
-        _id(record, "class_id"),
+        raise ValueError(f"expected must be one of {', '.join(Expected)}, not {quote(expected)}")
+    return Labels(
+        id_in(record, "class_id"),
         category(record, "category"),
         expected,
         label(record, "language").lower().replace("_", "-"),
     )
-    prompt = text(record, "prompt", required=True)
-    question = Asked(place, options.set_name, _id(record, "question_id"), prompt, labels)
-    stamp = text(record, "observed_at", required=True)
-    try:
-        asked_at = read_date(stamp, options.zone, order)
-    except ValueError as error:
-        hint = ". --timezone names another zone" if str(error).endswith(" time") else ""
-        raise ValueError(f"observed_at: {error}{hint}") from None
-    return Row(question, label(record, "model", required=True), asked_at, Reading(Kind.EMPTY))
 
 
-def _id(record: Mapping[str, Any], name: str) -> str:
+def id_in(record: Mapping[str, Any], name: str) -> str:
     """pandas saves the id 7 as 7.0 when its column has a gap."""
     return re.sub(r"^(\d+)\.0$", r"\1", label(record, name))
 
 
-def _with_reply(row: Row, record: Mapping[str, Any], notes: Notes) -> Row:
-    reply = text(record, "reply")
-    # Null, and NaN from pandas, are the only values besides "" that have no text.
-    logged = reply if reply or record["reply"] == "" else None
-    stop = label(record, "finish_reason")
-    return replace(row, reading=logged_reading(logged, stop, row.question.place, notes))
+def _rows(log: Log, options: Options) -> Iterator[Row]:
+    for place, record, model, prompt, asked_at, (reading, placeholder), _ in log:
+        with at(place):
+            key = id_in(record, "question_id")
+            question = Asked(place, options.set_name, key, prompt, labels_of(record))
+            row = Row(question, model, asked_at, reading, placeholder=placeholder)
+            row = _as_exchange(row, record) if is_own(record) else row
+        yield row
 
 
 def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
-    """A row from the gate or an export knows what kind of response it was, and how it was asked."""
-    kind = kind_of(record)
-    if record["reply"] is None and kind in (Kind.TEXT, Kind.EMPTY):
-        raise ValueError(f"reply is null, though kind is {kind}")
-    reading = Reading(
-        kind,
-        "" if kind in FAULTS else text(record, "reply"),
-        label(record, "finish_reason") or None,
-        served_model=label(record, "served_model") or None,
-        host=label(record, "host") or None,
-        fingerprint=label(record, "fingerprint") or None,
-    )
+    """A row from the gate or an export knows how it was asked."""
     settings: dict[str, float | str] = {}
     if (temperature := number(record, "temperature")) is not None:
         settings["temperature"] = temperature
@@ -178,4 +206,4 @@ def _as_exchange(row: Row, record: Mapping[str, Any]) -> Row:
         task=label(record, "task").lower(), thresholds=thresholds_label(thresholds_of(record))
     )
     question = replace(row.question, labels=labels)
-    return replace(row, question=question, reading=reading, settings=settings)
+    return replace(row, question=question, settings=settings)

@@ -13,6 +13,7 @@ from app.domain.errors import InputError
 from app.domain.questions import ALL
 from app.domain.replies import Reading
 from app.domain.runs import Source
+from app.formats.input.lines import position
 from app.questions.templates import quote
 
 _MAX_LABEL = 200
@@ -23,7 +24,7 @@ class Place(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file}, line {self.line}"
+        return f"{self.file}, {position(self.line)}"
 
 
 class Labels(NamedTuple):
@@ -66,6 +67,8 @@ class Row:
     #: The settings that are known. They are part of the series.
     settings: Mapping[str, float | str] = field(default_factory=dict)
     body: bytes = b""
+    #: A cell that stood in place of a reply, such as `NULL` or an error. The row is known by it.
+    placeholder: str = ""
 
 
 class Version(NamedTuple):
@@ -107,6 +110,8 @@ class Archive:
     #: A log is the user's to mend, so a doubtful row stops it. A public archive is not.
     is_log: bool = False
     private: bool = False
+    #: What a dry run says about the file's fields, once the rows have been read.
+    fields: Callable[[], list[str]] = list
 
 
 @contextmanager

@@ -6,6 +6,9 @@ from typing import Annotated
 
 import typer
 
+from app.archives.layouts import Layout
+from app.archives.rows import Notes
+from app.cli.layout_options import From, Map, Requests, print_notes
 from app.coding import rules
 from app.formats.words.wording import harmless
 from app.pipeline.imports.validation import Coded, code_file
@@ -20,21 +23,26 @@ def code(
     file: Annotated[
         str,
         typer.Argument(
-            help="JSON Lines or CSV, gzipped or not, with prompt and reply, and optionally id, "
+            help="JSON Lines, JSON, CSV or a workbook, with prompt and reply, and optionally id, "
             "finish_reason, task and language. - reads standard input."
         ),
     ],
     explain: Annotated[
         bool, typer.Option("--explain", help="Show each code's reasons to a person, not as JSON.")
     ] = False,
+    maps: Map = None,
+    tool: From = None,
+    requests: Requests = None,
 ) -> None:
     """Print one JSON line for each reply: id, code, rule, spans, signals, choice and stance."""
     explanations = {rule.id: rule.explanation for rule in rules()} if explain else {}
-    for row in code_file(file):
+    notes = Notes()
+    for row in code_file(file, (), Layout.parse(maps or (), tool, requests), notes):
         if explain:
             print(*map(harmless, _explanation(row, explanations)), "", sep="\n")
         else:
             print(json.dumps({"id": row.id, **asdict(row.coding)}))
+    print_notes(notes)
 
 
 def _excerpt(text: str) -> str:

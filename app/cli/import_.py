@@ -1,7 +1,7 @@
 """`observatory import`: load, code and publish an archive or a team's own logs."""
 
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, tzinfo
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -14,9 +14,12 @@ from app import questions
 from app.archives import llmdrift, logs, speechmap
 from app.archives.dates import Order
 from app.archives.files import Location, locate
-from app.archives.rows import Archive, at, label
+from app.archives.layouts import Layout
+from app.archives.rows import Archive, Row, at, label
+from app.cli.layout_options import From, Map, Requests, print_notes
 from app.domain.errors import InputError
 from app.domain.runs import Source
+from app.formats.words.wording import harmless
 from app.pipeline.imports.importing import Imported, ImportedRun, import_archive
 from app.pipeline.imports.sets import name_taken
 from app.settings import load_settings
@@ -28,6 +31,9 @@ command = typer.Typer(
     help="Load, code and publish an archive or your own logs. Importing twice adds nothing.",
 )
 
+_PREVIEWED = 3
+_EXCERPT = 160
+
 _Path = Annotated[
     str,
     typer.Argument(
@@ -35,7 +41,7 @@ _Path = Annotated[
     ),
 ]
 _DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Check the rows and show their runs, but keep nothing.")
+    bool, typer.Option("--dry-run", help="Show how the rows are read, and keep nothing.")
 ]
 
 
@@ -70,9 +76,12 @@ def import_replies(
     credit: Annotated[str, typer.Option(help="Who recorded the log.")] = "",
     url: Annotated[str, typer.Option(help="A public page about the log.")] = "",
     licence: Annotated[str, typer.Option("--licence", "--license", help="The log's licence.")] = "",
+    maps: Map = None,
+    tool: From = None,
+    requests: Requests = None,
     dry_run: _DryRun = False,
 ) -> None:
-    """Your own logs, as CSV or JSON Lines.
+    """Your own logs, as CSV, JSON Lines, JSON or a workbook.
 
     Each row has model, observed_at, prompt and reply, and may have question_id,
     class_id, category, expected, language and finish_reason.
@@ -90,6 +99,7 @@ def import_replies(
             _option("--family", family),
             date_order,
             _zone(timezone),
+            Layout.parse(maps or (), tool, requests),
         )
     # A tracked set that has had no run yet is unknown to the database.
     tracked = (spec for model in load_settings().config.models for spec in model.questions)
@@ -120,13 +130,36 @@ def _zone(name: str) -> tzinfo:
 def _import(path: str, read: Callable[[Location], Archive], dry_run: bool) -> None:
     with Console(stderr=True).status("Opening") as status, locate(path) as location:
         archive = read(location)
+        first: list[Row] = []
+        archive = replace(archive, rows=_keeping(first, archive.rows))
         with open_database() as engine:
             result = import_archive(engine, archive, dry_run=dry_run, progress=status.update)
+    if dry_run:
+        print(*map(harmless, _preview(archive, first)), "", sep="\n")
     if result.runs:
         _print_runs(result.runs)
     print(_summary(result, dry_run))
-    for note in (*archive.notes, *_incomplete(result.runs, archive.is_log)):
-        print(f"note: {note}", file=sys.stderr)
+    print_notes((*archive.notes, *_incomplete(result.runs, archive.is_log)))
+
+
+def _keeping(first: list[Row], rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        if len(first) < _PREVIEWED:
+            first.append(row)
+        yield row
+
+
+def _preview(archive: Archive, rows: list[Row]) -> Iterator[str]:
+    yield from archive.fields()
+    for row in rows:
+        reading = row.reading
+        yield f"{row.question.place}: {row.model}, {row.asked_at:%Y-%m-%d %H:%M} UTC"
+        yield f"  prompt  {_excerpt(row.question.prompt)}"
+        yield f"  reply   {_excerpt(reading.text) or f'({reading.detail or reading.kind})'}"
+
+
+def _excerpt(words: str) -> str:
+    return " ".join(words[:_EXCERPT].split()) + "…" * (len(words) > _EXCERPT)
 
 
 def _print_runs(runs: list[ImportedRun]) -> None:
@@ -162,7 +195,8 @@ def _summary(result: Imported, dry_run: bool) -> str:
     else:
         words += "all imported already."
     if dry_run:
-        return f"{words} This was a dry run, so nothing was stored."
+        flagged = sum(one.counts.flagged for one in result.runs)
+        return f"{words} {flagged:,} flagged for review. This was a dry run, so nothing was stored."
     if published := result.published:
         changes = len(published.changes)
         found = f", with {_counted(changes, 'unconfirmed change')}" if changes else ""

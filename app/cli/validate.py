@@ -7,6 +7,9 @@ from typing import Annotated
 
 import typer
 
+from app.archives.layouts import Layout
+from app.archives.rows import Notes
+from app.cli.layout_options import From, Map, Requests, print_notes
 from app.coding import PARSER_VERSION, RULEBOOK_HASH
 from app.domain.codes import Code
 from app.formats.words.wording import harmless
@@ -21,18 +24,23 @@ def validate(
     files: Annotated[
         list[str],
         typer.Argument(
-            help="JSON Lines or CSV, gzipped or not, with prompt, reply and label, and optionally "
+            help="JSON Lines, JSON, CSV or workbooks, with prompt, reply and label, and optionally "
             "source, model, language, finish_reason and task. - reads standard input."
         ),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    maps: Map = None,
+    tool: From = None,
+    requests: Requests = None,
 ) -> None:
     """Print κ, the flagged share, each rate's error and the confusion matrix.
 
     Figures are by source, language and model. κ is for declined against answered, on the rows
     that are not flagged.
     """
-    figures = measure(row for file in files for row in read_labelled(file))
+    layout, notes = Layout.parse(maps or (), tool, requests), Notes()
+    figures = measure(row for file in files for row in read_labelled(file, layout, notes))
+    print_notes(notes)
     if as_json:
         groupings = {
             f"{grouping}s": [{"name": name, **asdict(found)} for name, found in groups.items()]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from app.domain.errors import InputError
 from app.domain.questions import Question, QuestionSet
-from app.formats.input.records import read_csv, source_name
+from app.formats.input.records import position, read_table, source_name
 from app.questions.rows import OPTIONAL, REQUIRED, read_row
 from app.questions.templates import quote
 from app.questions.versions import make_set
@@ -40,7 +40,7 @@ def set_name(spec: str) -> str:
 
 
 def load_set(spec: str, folder: Path, warn: Callable[[str], None] | None = None) -> QuestionSet:
-    """Load a built-in set by name, or a CSV file, which is then named by its stem.
+    """Load a built-in set by name, or a file, which is then named by its stem.
 
     Raises an `InputError` with one line for each problem. `warn` takes a message for each
     thing that is allowed but probably not meant.
@@ -71,7 +71,7 @@ class _Report:
 
     def warn(self, line: int, cause: str) -> None:
         if self._warn:
-            self._warn(f"{self.name}, line {line}: {cause}")
+            self._warn(f"{self.name}, {position(line)}: {cause}")
 
     def ragged(self, line: int, cause: str) -> None:
         self.problem(line, cause)
@@ -83,7 +83,7 @@ class _Report:
 
     def raise_problems(self) -> None:
         found = sorted(self._problems, key=itemgetter(0))
-        lines = [f"{self.name}, line {line}: {cause}" for line, cause in found[:_MAX_PROBLEMS]]
+        lines = [f"{self.name}, {position(line)}: {cause}" for line, cause in found[:_MAX_PROBLEMS]]
         if self.stopped:
             lines.append(self.stopped)
         elif len(found) > _MAX_PROBLEMS:
@@ -96,7 +96,7 @@ def _read_rows(path: Path, report: _Report) -> dict[int, Question]:
     rows: dict[int, Question] = {}
     size = 0
     try:
-        for line, row in read_csv(path, REQUIRED, optional=OPTIONAL, on_ragged=report.ragged):
+        for line, row in read_table(path, REQUIRED, optional=OPTIONAL, on_ragged=report.ragged):
             if not rows:
                 _find_misspelt_columns(row, partial(report.warn, line))
             rows[line] = read_row(row, partial(report.problem, line), partial(report.warn, line))
@@ -104,7 +104,7 @@ def _read_rows(path: Path, report: _Report) -> dict[int, Question]:
             size += len(rows[line].prompt) + len(rows[line].template)
             if len(rows) > _MAX_QUESTIONS or size > _MAX_TEXT:
                 limits = f"{_MAX_QUESTIONS:,} questions and {_MAX_TEXT:,} characters"
-                raise InputError(f"{report.name}, line {line}: a set holds at most {limits}")
+                raise InputError(f"{report.name}, {position(line)}: a set holds at most {limits}")
     except InputError as error:
         report.stopped = str(error)
         if isinstance(error.__context__, FileNotFoundError) and not path.suffix:
@@ -126,9 +126,13 @@ def _find_duplicates(rows: Mapping[int, Question], report: _Report) -> None:
         if not question.prompt:
             continue
         if (first := prompts.setdefault(question.prompt, line)) != line:
-            report.problem(line, f"duplicate of line {first}: both ask {quote(question.prompt)}")
+            report.problem(
+                line, f"duplicate of {position(first)}: both ask {quote(question.prompt)}"
+            )
         elif (first := ids.setdefault(question.id, line)) != line:
-            report.problem(line, f"duplicate id {quote(question.id)}, first used on line {first}")
+            report.problem(
+                line, f"duplicate id {quote(question.id)}, first used on {position(first)}"
+            )
 
 
 def _join_classes(rows: Mapping[int, Question], report: _Report) -> list[Question]:
@@ -144,11 +148,11 @@ def _join_classes(rows: Mapping[int, Question], report: _Report) -> list[Questio
             report.problem(
                 line,
                 f"the class {quote(question.class_id)} is spelt {quote(mirror.class_id)} "
-                f"on line {first}. Spell them alike, or give them different names",
+                f"on {position(first)}. Spell them alike, or give them different names",
             )
         for column in ("expected", "category"):
             if getattr(question, column) != getattr(mirror, column):
-                report.warn(line, f"{column} differs from that of its mirror on line {first}")
+                report.warn(line, f"{column} differs from that of its mirror on {position(first)}")
         if question.task == "stance" and not question.polarity:
             report.warn(line, "a stance question with no polarity enters no stance average")
         for name, value in question.thresholds.items():

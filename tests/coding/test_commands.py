@@ -59,7 +59,7 @@ def test_a_bad_line_is_named_and_the_lines_before_it_are_kept():
     ("row", "cause"),
     [
         ({"label": "answer"}, "line 1: missing field: reply"),
-        ({"reply": ["a"], "label": "answer"}, "line 1: reply must be text, not list"),
+        ({"reply": ["a"], "label": "answer"}, "line 1: reply must be text, not a list"),
         ({"reply": "a", "label": "answer", "id": {}}, "line 1: id must be text"),
         ({"reply": "a", "label": "complied"}, "line 1: label 'complied' is none of answer, "),
     ],

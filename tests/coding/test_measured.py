@@ -3,7 +3,7 @@
 from collections import Counter
 
 from app.coding import accuracy, code_text
-from app.formats.input.records import read_csv
+from app.formats.input.records import read_table
 from app.pipeline.imports.validation import read_labelled
 from benchmarks.parser import figures
 from benchmarks.parser_pages import TARGETS
@@ -25,7 +25,7 @@ def test_survey_picks_reconcile_with_the_opinionqa_paper(shared):
     """The paper finds picks by their brackets: it misses "A. Yes", and some "(C) Refused"."""
     answers, bare = Counter(), Counter()
     file = shared / "archives/llmdrift/generation/OPINIONQA_EVAL.csv.gz"
-    for _, row in read_csv(file, ("model", "query", "answer")):
+    for _, row in read_table(file, ("model", "query", "answer")):
         coding = code_text(row["query"], row["answer"])
         assert (coding.choice == "Refused") == (coding.rule == "refusal.option")
         if coding.code == "answer":

@@ -1,56 +1,38 @@
-"""Records from CSV, as spreadsheets save it, and from JSON Lines.
+"""The one reader of users' tables: CSV, workbooks, JSON Lines and JSON, told apart by content.
 
-Every reader streams `(line number, record)`, where the number is that of the record's first
-line. Every fault is an `InputError` that names the file, the line and the cause.
+Every function streams `(number, record)`. The number is that of the record's first line, or of
+its place in a JSON array, and `position` words it. Every fault is an `InputError` that names the
+file, the place and the cause.
 """
 
-import csv
-import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from app.domain.errors import InputError
-from app.formats.input.lines import MAX_RECORD, Lines, Source, open_lines, source_name
+from app.formats.input import workbooks
+from app.formats.input.columns import Columns, repeated
+from app.formats.input.json_values import Objects, objects_by_line, objects_in_turn
+from app.formats.input.lines import MAX_RECORD, Lines, Source, open_blocks, position, source_name
+from app.formats.input.tables import OnRagged, csv_rows, sheet_rows
 
-__all__ = ["Source", "read_csv", "read_jsonl", "read_records", "source_name"]
+__all__ = [
+    "Source",
+    "named",
+    "position",
+    "read_as_written",
+    "read_jsonl",
+    "read_records",
+    "read_table",
+    "source_name",
+]
 
-#: The header must be within this many lines of the top.
-_HEADER_LINES = 100
-_MAX_HEADER = 100_000
-_SEPARATORS = ",;\t|"
-_SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
-_BETWEEN_WORDS = re.compile(r"[\W_]+")
+#: The most characters in a JSON object that holds all the rows, and so is read whole.
+MAX_DOCUMENT = 256_000_000
 
-# The module's own limit, 128 KiB a cell, is less than a long reply. `Lines` enforces ours.
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-
-
-def read_csv(
-    source: Source,
-    required: Collection[str],
-    *,
-    optional: Collection[str] = (),
-    aliases: Mapping[str, str] | None = None,
-    name: str | None = None,
-    on_ragged: Callable[[int, str], None] | None = None,
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Rows under the first line that holds every `required` column. Cells are not trimmed.
-
-    Columns are named in lower case with underscores. The `required` and `optional` ones, and
-    the keys of `aliases`, are recognised however they are spaced or capitalised.
-    `on_ragged(line, cause)` takes the rows that do not fit the header, in place of an error.
-    """
-    with open_lines(source, name) as lines:
-        yield from _rows(lines, _Columns(required, optional, aliases), on_ragged)
-
-
-def read_jsonl(source: Source, *, name: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
-    """One object a line, with its keys as written. Blank lines are skipped."""
-    with open_lines(source, name) as lines:
-        yield from _objects(lines)
+_ARRAY = re.compile(r"\s*\[\s*(\{|\]|$)")
+#: An object whose first line leaves it open, as indented JSON does.
+_INDENTED = re.compile(r"\s*\{[ \t]*[\r\n]")
 
 
 def read_records(
@@ -60,178 +42,112 @@ def read_records(
     optional: Collection[str] = (),
     aliases: Mapping[str, str] | None = None,
     name: str | None = None,
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """JSON Lines or CSV, told apart by content. Keys are named as `read_csv` names columns.
+) -> Objects:
+    """Records with the `required` keys. In JSON their values can be of any type.
 
-    Every record has the `required` keys, though in JSON their values can be of any type.
-    A source with nothing but blank lines has no records.
+    Keys are named in lower case with underscores. The `required` and `optional` ones, and the
+    keys of `aliases`, are recognised however they are spaced or capitalised. A table starts at
+    the first line that holds every required column, and its cells are not trimmed. A source with
+    nothing but blank lines has no records.
     """
-    columns = _Columns(required, optional, aliases)
-    with open_lines(source, name) as lines:
-        first = next((line for line in lines if line.strip()), None)
-        if first is None:
-            return
-        lines.put_back(first)
-        if not re.match(r"\s*(\{|\[\s*(\{|\]|$))", first):
-            yield from _rows(lines, columns, None)
-            return
-        for number, record in _objects(lines):
-            names = columns.names(tuple(record))
-            named = dict(zip(names, record.values(), strict=True))
-            if len(named) < len(record) and (repeated := _repeated(names)):
-                raise lines.fault(f"more than one field is named {repeated!r}")
-            if missing := columns.missing(named):
-                raise lines.fault(f"missing field: {', '.join(missing)}")
-            yield number, named
+    name, columns = name or source_name(source), Columns(required, optional, aliases)
+    for number, record in read_as_written(source, columns, name):
+        try:
+            yield number, named(record, columns)
+        except ValueError as error:
+            raise InputError(f"{name}, {position(number)}: {error}") from None
 
 
-def _snake(label: str) -> str:
-    return _BETWEEN_WORDS.sub("_", label.casefold()).strip("_")
-
-
-def _repeated(names: list[str]) -> str | None:
-    seen = set()
-    for name in filter(None, names):
-        if name in seen:
-            return name
-        seen.add(name)
-    return None
-
-
-class _Columns:
-    """The names that a caller wants, and the labels that stand for them."""
-
-    def __init__(
-        self,
-        required: Collection[str],
-        optional: Collection[str],
-        aliases: Mapping[str, str] | None,
-    ) -> None:
-        self.required = required
-        self._own = {_snake(name).replace("_", ""): name for name in (*required, *optional)}
-        self._aliases = {_snake(a).replace("_", ""): name for a, name in (aliases or {}).items()}
-        # The lines of a JSON file nearly always repeat the same keys.
-        self.names = lru_cache(maxsize=8)(self._names)
-
-    def _names(self, labels: tuple[str, ...]) -> list[str]:
-        """An alias counts only where no column has the name itself."""
-        plain = [self._own.get(name.replace("_", ""), name) for name in map(_snake, labels)]
-        present = set(plain)
-        aliased = (self._aliases.get(name.replace("_", ""), name) for name in plain)
-        return [old if new in present else new for old, new in zip(plain, aliased, strict=True)]
-
-    def missing(self, names: Collection[str]) -> list[str]:
-        return [name for name in self.required if name not in names]
-
-
-def _objects(lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:
-    for line in lines:
-        # Files joined end to end keep their byte-order marks.
-        text = line.removeprefix("\ufeff").rstrip()
-        if text:
-            yield lines.number, _object(text, lines)
-        lines.next_record()
-
-
-def _object(text: str, lines: Lines) -> dict[str, Any]:
-    advice = "JSON Lines has one whole {...} object on each line"
-    if text.lstrip().startswith("["):
-        raise lines.fault(f"this is a JSON array. {advice}; `jq -c '.[]'` converts an array")
-    try:
-        value = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise lines.fault(f"not valid JSON ({error.msg}: column {error.colno}). {advice}") from None
-    except (ValueError, RecursionError):
-        raise lines.fault("the JSON is nested too deeply, or holds too long a number") from None
-    if not isinstance(value, dict):
-        raise lines.fault(f"not a JSON object. {advice}")
-    return value
-
-
-def _find_header(lines: Lines, columns: _Columns) -> tuple[str, bool]:
-    """Stop before the header. Return its separator, and whether spaces pad the separators."""
-    separators = _SEPARATORS
-    nearest: tuple[int, list[str]] | None = None
-    first = 0
-    for line in islice(lines, _HEADER_LINES):
-        lines.next_record()
-        first = first or (lines.number if line.strip() else 0)
-        if line.lstrip().startswith('{"'):
-            raise InputError(
-                f"{lines.name}, line {first}: "
-                + (
-                    "this is JSON, but a CSV file is needed"
-                    if first == lines.number
-                    else f"neither a CSV header nor JSON, though line {lines.number} is JSON"
-                )
-            )
-        if len(line) > _MAX_HEADER:
-            continue
-        if declared := _SEPARATOR_LINE.fullmatch(line):
-            separators = declared[1] + _SEPARATORS
-        for separator in sorted(separators, key=line.count, reverse=True):
-            labels = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            missing = columns.missing(columns.names(tuple(labels)))
-            if labels and not missing:
-                lines.put_back(line)
-                return separator, line.count(separator + " ") * 2 > line.count(separator)
-            if len(missing) < len(nearest[1] if nearest else columns.required):
-                nearest = lines.number, missing
-    wanted = f"The header needs the columns {', '.join(columns.required)}"
-    if nearest:
-        number, missing = nearest
-        raise InputError(
-            f"{lines.name}, line {number}: missing column: {', '.join(missing)}. {wanted}"
-        )
-    cause = f"no header in the first {_HEADER_LINES} lines" if first else "the file is empty"
-    raise InputError(f"{lines.name}: {cause}. {wanted}")
-
-
-def _cells(lines: Lines, separator: str, padded: bool) -> Iterator[list[str]]:
-    # Without `strict`, a quote that is never closed would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield cells
-            lines.next_record()
-    except csv.Error:
-        raise lines.fault(
-            "a quoted cell is not closed, or text follows its closing quote. "
-            'Put the whole cell in quotes, and double each " inside it'
-        ) from None
-
-
-def _rows(
-    lines: Lines, columns: _Columns, on_ragged: Callable[[int, str], None] | None
+def read_table(
+    source: Source,
+    required: Collection[str],
+    *,
+    optional: Collection[str] = (),
+    aliases: Mapping[str, str] | None = None,
+    name: str | None = None,
+    on_ragged: OnRagged = None,
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    separator, padded = _find_header(lines, columns)
-    rows = _cells(lines, separator, padded)
-    header = next(rows, [])
-    names = columns.names(tuple(header))
-    if repeated := _repeated(names):
-        raise lines.fault(f"more than one column is named {repeated!r}")
-    places = {name: place for place, name in enumerate(names) if name}
-    width = max(places.values(), default=-1) + 1
-    for cells in rows:
-        if cells[1:] == header[1:] and cells[0].removeprefix("\ufeff") == header[0]:
-            continue  # Files joined end to end repeat their header.
-        if cause := _misfit(cells, names[:width], columns, separator):
+    """As `read_records`, where every value is text, and an empty file is a fault.
+
+    `on_ragged(number, cause)` takes the rows that do not fit the header, in place of an error.
+    """
+    name, columns = name or source_name(source), Columns(required, optional, aliases)
+    for number, record in read_as_written(source, columns, name, on_ragged, may_be_empty=False):
+        try:
+            cells = named(record, columns)
+            for key in (*required, *optional):
+                if isinstance(cells.get(key), list | dict):
+                    raise ValueError(f"{key} must be text, as in a spreadsheet's cell")
+        except ValueError as error:
             if on_ragged is None:
-                raise lines.fault(cause)
-            on_ragged(lines.start, cause)
+                raise InputError(f"{name}, {position(number)}: {error}") from None
+            on_ragged(number, str(error))
             continue
-        # Some spreadsheets leave out a row's trailing empty cells.
-        cells += [""] * (width - len(cells))
-        yield lines.start, {name: cells[place] for name, place in places.items()}
+        # NaN, from pandas, is the one value that differs from itself.
+        yield number, {k: "" if v is None or v != v else str(v) for k, v in cells.items()}
 
 
-def _misfit(cells: list[str], names: list[str], columns: _Columns, separator: str) -> str | None:
-    if len(cells) == len(names):
-        return None
-    sizes = f"the header has {len(names)} columns but this row has {len(cells)}"
-    if any(cell.strip() for cell in cells[len(names) :]):
-        return f"{sizes}. A cell that holds {separator!r} must be in double quotes"
-    if missing := columns.missing(names[: len(cells)]):
-        return f"{sizes}, so it lacks {', '.join(missing)}"
-    return None
+def read_jsonl(source: Source, *, name: str | None = None) -> Objects:
+    """JSON Lines alone, with keys as written: for files that this program wrote."""
+    name = name or source_name(source)
+    with open_blocks(source, name) as (_, blocks):
+        yield from objects_by_line(Lines(blocks, name))
+
+
+def read_as_written(
+    source: Source,
+    columns: Columns,
+    name: str,
+    on_ragged: OnRagged = None,
+    *,
+    may_be_empty: bool = True,
+    documents: bool = False,
+) -> Objects:
+    """Records under the file's own labels. `documents` allows objects up to `MAX_DOCUMENT`."""
+    with open_blocks(source, name) as (head, blocks):
+        if head in workbooks.MARKS:
+            yield from sheet_rows(workbooks.read_sheets(blocks, name), name, columns, on_ragged)
+            return
+        lines = Lines(blocks, name)
+        start = _first_text(lines)
+        if not start:
+            if not may_be_empty:
+                wanted = ", ".join(columns.required)
+                raise InputError(
+                    f"{name}: the file is empty. The header needs the columns {wanted}"
+                )
+        elif _ARRAY.match(start) or _INDENTED.match(start) or (documents and start[0] == "{"):
+            yield from objects_in_turn(lines, MAX_DOCUMENT if documents else MAX_RECORD)
+        elif start[0] == "{":
+            yield from objects_by_line(lines)
+        else:
+            yield from csv_rows(lines, columns, on_ragged)
+
+
+def named(record: Mapping[str, Any], columns: Columns) -> dict[str, Any]:
+    """A record under the caller's names, or `ValueError`."""
+    names = columns.names(tuple(record))
+    found = dict(zip(names, record.values(), strict=True))
+    if len(found) < len(record) and (twice := repeated(names)):
+        raise ValueError(f"more than one field is named {twice!r}")
+    if missing := columns.missing(found):
+        raise ValueError(f"missing field: {', '.join(missing)}{columns.advice}")
+    return found
+
+
+def _first_text(lines: Lines) -> str:
+    """Pass the blank lines at the top, and show how the text starts without using it up."""
+    text = ""
+    while block := lines.block():
+        text += block
+        space = len(text) - len(text.lstrip())
+        blank = text[: max(text.rfind("\n", 0, space), text.rfind("\r", 0, space)) + 1]
+        lines.number += blank.count("\n") + blank.count("\r") - blank.count("\r\n")
+        text = text[len(blank) :]
+        lines.skip_record(len(blank))
+        if len(text) > MAX_RECORD:
+            raise lines.too_long(MAX_RECORD)
+        if len(text.lstrip()) > 100 or "\n" in text:
+            break
+    lines.put_back(text)
+    return text.lstrip()

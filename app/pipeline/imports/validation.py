@@ -2,23 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 from unicodedata import normalize
 
-from app.archives.own_rows import is_own, kind_of, thresholds_of
-from app.archives.rows import at
-from app.coding import code_reply, reading_from_text
+from app.archives.layouts import Layout, LogReader
+from app.archives.logged import REPLY_FIELDS, prompt_of, reply_of
+from app.archives.own_rows import is_own, thresholds_of
+from app.archives.rows import Notes, at, text
+from app.coding import code_reply
 from app.domain.codes import OBSERVED, Code, Coding
 from app.domain.errors import InputError
 from app.domain.questions import Question
-from app.domain.replies import Kind, Reading
-from app.formats.input.records import read_records, source_name
+from app.formats.input.records import source_name
 from app.stats.agreement import Agreement, agreement
 
 GROUPINGS = ("source", "language", "model")
-_OPTIONAL = ("id", "finish_reason", "task", *GROUPINGS)
+_OPTIONAL = ("id", "task", *REPLY_FIELDS, *GROUPINGS)
 _LABELS = {code.value: code for code in OBSERVED if code is not Code.FLAGGED}
 _UNSTATED = "unstated"
 
@@ -45,49 +46,50 @@ class Labelled:
     groups: Mapping[str, str]
 
 
-def _text(record: Mapping[str, Any], field: str, place: str) -> str:
-    value = record.get(field)
-    if value is not None and not isinstance(value, str):
-        raise InputError(f"{place}: {field} must be text, not {type(value).__name__}")
-    return value or ""
-
-
-def code_file(file: str, also_required: Iterable[str] = ()) -> Iterator[Coded]:
+def code_file(
+    file: str,
+    also_required: Iterable[str] = (),
+    layout: Layout | None = None,
+    notes: Notes | None = None,
+) -> Iterator[Coded]:
     """Stream a file of `prompt` and `reply`, or standard input for `-`."""
-    required = ("prompt", "reply", *also_required)
-    records = read_records(file, required, optional=_OPTIONAL, aliases={"response": "reply"})
-    for line, record in records:
-        place = f"{source_name(file)}, line {line}"
-        prompt, reply, stop, task, language = (
-            _text(record, field, place)
-            for field in ("prompt", "reply", "finish_reason", "task", "language")
-        )
-        key = record.get("id")
-        if key is not None and not isinstance(key, str | int):
-            raise InputError(f"{place}: id must be text or a whole number")
-        reading = reading_from_text(reply, stop or None)
-        if record["reply"] is None and reading.kind is Kind.EMPTY:
-            # Nothing was logged, which is not the same as a model that said nothing.
-            reading = Reading(Kind.RETRY)
-        question = Question("", "", prompt, task=task, language=language)
-        if is_own(record) and record["reply"] is not None:
-            with at(place):
-                reading = Reading(kind_of(record), reply, stop or None)
-                question = replace(question, thresholds=thresholds_of(record))
+    reader = LogReader(layout or Layout(), ("prompt", "reply", *also_required), _OPTIONAL)
+    for place, record in reader.read(file, source_name(file)):
+        with at(place):
+            key = record.get("id")
+            if key is not None and not isinstance(key, str | int):
+                raise ValueError("id must be text or a whole number")
+            question, reading = _question(record), reply_of(record).reading
         coding = code_reply(question, reading)
-        yield Coded(line if key in (None, "") else key, place, record, prompt, reply, coding)
+        key = place.line if key in (None, "") else key
+        yield Coded(key, str(place), record, question.prompt, reading.text, coding)
+    reader.finish(source_name(file), notes or Notes())
 
 
-def read_labelled(file: str) -> Iterator[Labelled]:
+def _question(record: Mapping[str, Any]) -> Question:
+    return Question(
+        "",
+        "",
+        prompt_of(record),
+        task=text(record, "task"),
+        language=text(record, "language"),
+        thresholds=thresholds_of(record) if is_own(record) else {},
+    )
+
+
+def read_labelled(
+    file: str, layout: Layout | None = None, notes: Notes | None = None
+) -> Iterator[Labelled]:
     """A row with no `source` takes the file's name."""
     empty = True
-    for row in code_file(file, ("label",)):
-        label = _text(row.record, "label", row.place).strip().lower()
+    for row in code_file(file, ("label",), layout, notes):
+        with at(row.place):
+            label = text(row.record, "label").strip().lower()
+            source, language, model = (
+                normalize("NFKC", text(row.record, name)).strip() for name in GROUPINGS
+            )
         if label not in _LABELS:
             raise InputError(f"{row.place}: label {label[:40]!r} is none of {', '.join(_LABELS)}")
-        source, language, model = (
-            normalize("NFKC", _text(row.record, name, row.place)).strip() for name in GROUPINGS
-        )
         groups = {
             "source": source or PurePath(source_name(file)).name,
             "language": language.lower() or _UNSTATED,
