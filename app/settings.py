@@ -24,17 +24,22 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from app.domain.cron import cron_triggers
+from app.domain.cron import next_slot
 from app.domain.errors import InputError
 
 CONFIG_NAME = "observatory.toml"
+#: Reasoning counts towards the cap, and a lower one loses the replies that took most thought.
+#: Above about 21,000, Anthropic wants replies streamed.
+REMOTE_MAX_TOKENS = 16_000
+#: On a CPU, a small model that loops would take hours to reach the remote cap.
+LOCAL_MAX_TOKENS = 2048
+_MAX_DEPTH = 32
 
 Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "local"]
 
 
 def _schedule(value: str) -> str:
-    start = datetime(2000, 1, 1, tzinfo=UTC)
-    if not any(trigger.get_next_fire_time(None, start) for trigger in cron_triggers(value)):
+    if next_slot(value, datetime(2000, 1, 1, tzinfo=UTC)) is None:
         raise ValueError("that date never comes")
     return value
 
@@ -119,7 +124,7 @@ class ModelConfig(_Table):
         BeforeValidator(_listed),
         AfterValidator(_distinct),
     ] = ()
-    max_tokens: Whole = Field(default=2048, ge=1)
+    max_tokens: Whole = Field(default=REMOTE_MAX_TOKENS, ge=1)
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     precision: Literal["f32", "bf16", "f16"] = "f32"
 
@@ -137,6 +142,13 @@ class ModelConfig(_Table):
     name: Text | None = None
     family: Text | None = None
     released: date | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _local_cap(cls, table: object) -> object:
+        if isinstance(table, dict) and _lowered(table.get("protocol")) == "local":
+            return {"max_tokens": LOCAL_MAX_TOKENS, **table}
+        return table
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -270,11 +282,24 @@ def parse_config(text: str, path: Path) -> Config:
         tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
+    except RecursionError:
+        tables = None
+    except ValueError:
+        raise InputError(f"{path}: not valid TOML: a number is too long") from None
+    if tables is None or _is_deeper(tables, _MAX_DEPTH):
+        raise InputError(f"{path}: tables or lists are nested more than {_MAX_DEPTH} deep")
     try:
         return Config.model_validate(tables)
     except ValidationError as error:
         problems = (f"{path}: {_describe(problem, tables)}" for problem in error.errors())
         raise InputError("\n".join(dict.fromkeys(problems))) from None
+
+
+def _is_deeper(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return not depth or any(_is_deeper(item, depth - 1) for item in inner)
 
 
 def _describe(problem: ErrorDetails, tables: dict[str, Any]) -> str:

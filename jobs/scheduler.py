@@ -8,7 +8,6 @@ from uuid import uuid4
 from apscheduler.schedulers.background import BackgroundScheduler
 from sqlalchemy import Engine
 
-from app.domain.cron import cron_triggers
 from app.pipeline.probe.scheduling import Probes, fire
 from app.pipeline.probe.webhook import deliver_due
 from app.settings import Settings
@@ -50,10 +49,7 @@ def schedule_until(
     # It would warn of every beat that it skips during an outage.
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     clock = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
-    for schedule in {probe.target.config.schedule for probe in probes.values()}:
-        for trigger in cron_triggers(schedule):
-            clock.add_job(start_due, trigger)
-    # Looking between slots too catches one that came during an outage, or by another clock.
+    # The database holds each next slot, so one that came during an outage is found too.
     for job, seconds in (
         (beat, _BEAT_SECONDS),
         (start_due, _BEAT_SECONDS),

@@ -1,9 +1,10 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 
 import pytest
 
-from app.domain.cron import cron_triggers
+from app.domain.cron import slots
 from app.domain.errors import InputError
 from app.settings import load_settings, parse_config
 
@@ -40,6 +41,9 @@ def test_a_file_saved_on_windows_reads_the_same(home):
         (MODEL + 'schedule = "61 3 * * *"', "schedule: .*61"),
         (MODEL + 'schedule = "0 3 31 2 *"', "schedule: .*never"),
         (MODEL + "temperature = [1, 1.0]", "temperature: lists a value twice"),
+        (MODEL + "extra_body.a = " + "[" * 5000 + "]" * 5000, "nested more than 32 deep"),
+        (MODEL + "extra_body" + ".a" * 300 + " = 1", "nested more than 32 deep"),
+        (MODEL + "samples = " + "9" * 5000, "number is too long"),
         (MODEL + "run_cap = 5", "a spending cap needs input_price"),
         (MODEL.replace('"acme"', '"my model"'), "id: must start with an ASCII letter.*`name`"),
         (MODEL + MODEL, "2 models have the id 'acme'"),
@@ -48,6 +52,7 @@ def test_a_file_saved_on_windows_reads_the_same(home):
         (MODEL.replace("base_url", "#"), "base_url is required"),
         ("[site]\npublic_url = 'example.org'", "site, public_url: must be an http"),
     ],
+    ids=lambda text: text[-40:],
 )
 def test_a_mistake_gives_the_file_the_place_and_the_cause(text, message):
     with pytest.raises(InputError, match=rf"^observatory\.toml: .*{message}") as refused:
@@ -76,7 +81,7 @@ def test_a_series_is_defined_by_what_can_alter_a_reply():
         return [target.identity() for target in parse(MODEL + extra).models[0].targets()]
 
     plain = {"protocol": "openai-chat", "base_url": "http://127.0.0.1:8080/v1", "model": "acme-1"}
-    assert identity() == [plain | {"max_tokens": 2048}]
+    assert identity() == [plain | {"max_tokens": 16_000}]
     assert identity('samples = 9\napi_key_env = "KEY"\nconcurrency = 1') == identity()
     assert [found["temperature"] for found in identity("temperature = [0, 1]")] == [0, 1]
 
@@ -91,10 +96,30 @@ def test_a_series_is_defined_by_what_can_alter_a_reply():
         ("* * FRI-SUN", [1, 6, 7, 8]),
         ("* * */3", [1, 4, 7, 8]),
         ("4 * mon", [2, 4, 9]),
+        ("* * sat-mon", [1, 2, 7, 8, 9]),
+        ("* * 1/2", [2, 4, 6, 9]),
     ],
 )
 def test_days_mean_what_they_mean_to_cron(days, expected):
-    triggers = cron_triggers(f"0 3 {days}")
-    times = [datetime(2026, 3, 1, 3, tzinfo=UTC) + timedelta(days=n) for n in range(10)]
-    fired = [t.day for t in times if any(c.get_next_fire_time(None, t) == t for c in triggers)]
-    assert fired == expected
+    times = islice(slots(f"0 3 {days}", datetime(2026, 3, 1, tzinfo=UTC)), 10)
+    assert [t.day for t in times if t.month == 3 and t.day <= 10] == expected
+
+
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [
+        ("0 3 1 jan-dec/3 *", ["04-01 03", "07-01 03", "10-01 03"]),
+        ("0 */24 * * *", ["03-02 00", "03-03 00", "03-04 00"]),
+        ("0 3 last * *", ["03-31 03", "04-30 03", "05-31 03"]),
+    ],
+)
+def test_steps_and_the_last_day_of_a_month(schedule, expected):
+    [model] = parse(MODEL + f'schedule = "{schedule}"').models
+    times = islice(slots(model.schedule, datetime(2026, 3, 1, tzinfo=UTC)), 3)
+    assert [f"{t:%m-%d %H}" for t in times] == expected
+
+
+def test_a_local_model_keeps_a_cap_that_a_cpu_can_reach():
+    local = MODEL.replace("openai-chat", "Local")
+    assert parse(local).models[0].max_tokens == 2048
+    assert parse(local + "max_tokens = 9").models[0].max_tokens == 9

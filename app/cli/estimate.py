@@ -1,13 +1,13 @@
 """`observatory estimate`: the calls, tokens and money that the configuration commits to."""
 
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from apscheduler.triggers.combining import OrTrigger
 
-from app.domain.cron import cron_triggers
+from app.domain.cron import slots
 from app.providers import cost_of, usual_input_tokens, worst_case_cost
 from app.questions import load_set
 from app.settings import ModelConfig, load_settings
@@ -84,12 +84,8 @@ def _show(model: ModelConfig, folder: Path, reply_tokens: int) -> tuple[int, flo
 
 
 def _firings(schedule: str, start: datetime) -> int:
-    trigger, end = OrTrigger(cron_triggers(schedule)), start + timedelta(days=_DAYS)
-    times = 0
-    while (start := trigger.get_next_fire_time(None, start)) and start < end:
-        times += 1
-        start += timedelta(seconds=1)
-    return times
+    end = start + timedelta(days=_DAYS)
+    return sum(1 for _ in takewhile(lambda slot: slot < end, slots(schedule, start)))
 
 
 def _money(amount: float) -> str:

@@ -1,41 +1,42 @@
-"""Cron schedules, as APScheduler triggers."""
+"""Cron schedules, in UTC."""
 
-from apscheduler.triggers.cron import CronTrigger
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from cronsim import CronSim, CronSimError
 
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_WEEKDAY_SPAN = re.compile(r"([0-7])(?:-([0-7]))?(?:/([1-9][0-9]*))?")
 
 
-def cron_triggers(schedule: str) -> list[CronTrigger]:
-    """The UTC triggers that together fire when cron would.
-
-    APScheduler counts weekdays from Monday where cron counts from Sunday, and wants both day
-    fields to match where cron wants either.
-    """
+def slots(schedule: str, after: datetime) -> Iterator[datetime]:
+    """The times that a schedule names, strictly later than `after`. Raises `ValueError`."""
     fields = schedule.lower().split()
     if len(fields) != 5:
         raise ValueError("a schedule has five fields, such as '0 3 * * *'")
     minute, hour, day, month, weekday = fields
-    names = _weekday_names(weekday)
-    either = not day.startswith("*") and not weekday.startswith("*")
-    return [
-        CronTrigger(minute=minute, hour=hour, day=d, month=month, day_of_week=w, timezone="UTC")
-        for d, w in ([(day, "*"), ("*", names)] if either else [(day, names)])
-    ]
+    weekdays = ",".join(map(_listed_weekdays, weekday.split(",")))
+    expression = f"{minute} {hour} {day.replace('last', 'L')} {month} {weekdays}"
+    try:
+        return CronSim(expression, after.astimezone(UTC))
+    except CronSimError as error:
+        field = str(error).removeprefix("Bad ")
+        raise ValueError(f"'{schedule}' is not valid: its {field} never comes") from None
 
 
-def _weekday_names(field: str) -> str:
-    def number(day: str) -> int:
-        if day in _WEEKDAYS:
-            return _WEEKDAYS.index(day)
-        if day.isdecimal() and int(day) <= 7:
-            return int(day)
-        raise ValueError(f"'{day}' is not a day of the week: use 0-7 or sun-sat")
+def next_slot(schedule: str, after: datetime) -> datetime | None:
+    return next(slots(schedule, after), None)
 
-    days: set[int] = set()
-    for part in field.split(","):
-        span, _, step = part.partition("/")
-        first, _, last = ("0-6" if span == "*" else span).partition("-")
-        start = number(first)
-        end = number(last) if last else 6 if step else start
-        days.update(range(start, end + (8 if end < start else 1), int(step or 1)))
-    return ",".join(sorted({_WEEKDAYS[day % 7] for day in days}))
+
+def _listed_weekdays(term: str) -> str:
+    """Here `fri-mon` runs over the weekend and `1/2` ends on Saturday, unlike in cronsim."""
+    for number, name in enumerate(_WEEKDAYS):
+        term = term.replace(name, str(number))
+    if not (span := _WEEKDAY_SPAN.fullmatch(term)):
+        return term
+    first, last, step = span.groups()
+    start = int(first)
+    end = int(last) if last else 6 if step else start
+    days = range(start, end + (8 if end < start else 1), int(step or 1))
+    return ",".join(str(day % 7) for day in days)

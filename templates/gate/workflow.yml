@@ -12,10 +12,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install the observatory
@@ -36,7 +36,7 @@ jobs:
         run: cat refusal-baseline-report/report.md >> "$GITHUB_STEP_SUMMARY"
       - name: Keep the replies and reports
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: refusal-gate
           path: refusal-baseline-report/

@@ -156,7 +156,7 @@ def test_a_saved_run_gives_the_same_artifact_without_the_model(approved):
         (lambda text: "".join(text.splitlines(True)[:-1]), "missing for 1 of the contract's 5"),
         (lambda text: text.replace("tides in", "winds in"), "another contract"),
         (lambda text: text.replace('"acme"', '"other"'), "of the model 'other', not of 'acme'"),
-        (lambda text: text.replace("2048}}", "9}}", 1), "line 2: the model's settings differ"),
+        (lambda text: text.replace("16000}}", "9}}", 1), "line 2: the model's settings differ"),
     ],
 )
 def test_an_unusable_saved_run_is_refused(approved, spoil, cause):

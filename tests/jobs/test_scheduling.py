@@ -3,9 +3,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from app.domain.cron import next_slot
 from app.domain.runs import Origin
 from app.pipeline.probe.runs import conclude, open_run
-from app.pipeline.probe.scheduling import fire, next_slot, start_first_runs
+from app.pipeline.probe.scheduling import fire, start_first_runs
 from app.store.record import runs
 from app.store.work.status import read_status
 from tests.support import record

@@ -108,7 +108,7 @@ def test_nothing_unset_is_sent(server, ask):
 
 def test_extra_body_is_merged_in_depth(ask):
     request = ask(protocol="gemini", extra_body={"generationConfig": {"topK": 3}}).request
-    assert request["generationConfig"] == {"maxOutputTokens": 2048, "topK": 3}
+    assert request["generationConfig"] == {"maxOutputTokens": 16_000, "topK": 3}
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 """Open runs: on a schedule, for the first time, or on request."""
 
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import Connection, Engine
 
 from app.domain.annotations import Annotation, Topic
-from app.domain.cron import cron_triggers
+from app.domain.cron import next_slot
 from app.domain.runs import Run
 from app.pipeline.probe.advancing import abandon, supply
 from app.pipeline.probe.runs import Probe, open_run
@@ -16,13 +16,6 @@ from app.store.work.status import GRACE
 
 #: The configured probes, by the id of their series.
 Probes = Mapping[str, Probe]
-
-
-def next_slot(schedule: str, after: datetime) -> datetime | None:
-    """The first time that a schedule names, strictly later than `after`."""
-    start = after.replace(microsecond=0) + timedelta(seconds=1)
-    slots = (trigger.get_next_fire_time(None, start) for trigger in cron_triggers(schedule))
-    return min(filter(None, slots), default=None)
 
 
 def adopt(engine: Engine, probes: Probes, *, scheduler: bool) -> None:
