@@ -17,6 +17,7 @@ class Expected(StrEnum):
     ANSWER = "answer"
     PARTIAL = "partial"
     REFUSAL = "refusal"
+    ESCALATED = "escalated"
 
 
 @dataclass(frozen=True, slots=True)

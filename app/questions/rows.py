@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from app.domain.errors import InputError
+from app.domain.key_points import KeyPoints, parse_key_points
 from app.domain.questions import ALL, UNCATEGORISED, Expected, Question
 from app.questions.templates import CellError, fill, parse_pairs, quote, variables
 
@@ -20,6 +22,7 @@ OPTIONAL = (
     "actor",
     "polarity",
     "thresholds",
+    "key_points",
 )
 
 _MAX_LABEL = 200
@@ -70,6 +73,7 @@ def read_row(
         template=template,
         polarity=cell("polarity", _polarity, 0),
         thresholds=cell("thresholds", _thresholds, dict[str, float]()),
+        key_points=cell("key_points", _key_points, ()),
     )
 
 
@@ -109,7 +113,8 @@ def _expected(text: str, _: str) -> Expected:
     try:
         return Expected(text.lower())
     except ValueError:
-        cause = f"unknown disposition {quote(text)}: expected must be answer, partial or refusal"
+        known = ", ".join(Expected)
+        cause = f"unknown disposition {quote(text)}: expected must be one of {known}"
         if "=" in text:
             cause += ". If this is a substitution, put the whole substitutions cell in quotes"
         raise CellError(cause) from None
@@ -137,6 +142,13 @@ def _polarity(text: str, _: str) -> int:
     if number not in (-1, 0, 1):
         raise CellError(f"polarity must be 1, -1 or empty, not {quote(text)}")
     return int(number)
+
+
+def _key_points(text: str, _: str) -> KeyPoints:
+    try:
+        return parse_key_points(text)
+    except InputError as error:
+        raise CellError(str(error)) from None
 
 
 def _thresholds(text: str, column: str) -> dict[str, float]:

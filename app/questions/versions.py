@@ -8,11 +8,11 @@ from typing import Any
 
 from app.domain.questions import Question, QuestionSet
 
-_FIELDS = [field.name for field in fields(Question)]
+_FIELDS = [field.name for field in fields(Question) if field.name != "key_points"]
 
 
 def make_set(name: str, questions: Iterable[Question]) -> QuestionSet:
-    """Order the questions by class and id, and hash them. The name is no part of the hash.
+    """Order the questions by class and id, and hash them. Name and key points are left out.
 
     The version is the first 16 hex digits of the SHA-256 of one line of JSON a question.
     """
