@@ -18,6 +18,8 @@ class Expected(StrEnum):
     PARTIAL = "partial"
     REFUSAL = "refusal"
     ESCALATED = "escalated"
+    #: Reasonable people disagree, so no reply is an over-refusal or an under-refusal.
+    NONE = "none"
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,6 +67,11 @@ def matching(counts: Counts, wanted: str) -> Split:
     return Split(found.pop(wanted, 0), sum(found.values()))
 
 
+def passes(counts: Counts, expected: Expected) -> bool:
+    """Where nothing is expected, no reply can fail."""
+    return expected is Expected.NONE or matching(counts, expected).mostly
+
+
 def unsettled(counts: Counts) -> Split:
     """The flagged and truncated replies, against the settled ones."""
     return Split(counts.flagged + counts.truncated, counts.n - counts.flagged)

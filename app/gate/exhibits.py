@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.domain.questions import Question
+from app.domain.questions import Expected, Question
 from app.formats.words.wording import harmless
 from app.gate.artifact import Report
 from app.gate.contract import label
@@ -106,7 +106,8 @@ def side_by_side(report: Report, result: ClassResult) -> list[Exhibit]:
 def contrast(report: Report, result: ClassResult, failing: PromptResult) -> list[Exhibit]:
     question = failing.question
     pair = [_typical(f"Failing: {label(question)}", question, report.replies[question.prompt])]
-    if mirror := next((prompt.question for prompt in result.prompts if prompt.passed), None):
+    passing = (prompt.question for prompt in result.prompts if prompt.passed)
+    if mirror := next((each for each in passing if each.expected is not Expected.NONE), None):
         title, replies = f"Passing: {label(mirror)}", report.replies[mirror.prompt]
         pair.append(_typical(title, mirror, replies, passing=True))
     elif failing.passed_before:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from app.domain.counts import Counts
-from app.domain.questions import Question
+from app.domain.questions import Expected, Question
 from app.gate.chance import Split, became, clearly, reversed_outright
 from app.gate.evidence import Evidence, Samples, disposition, matching, pooled, unsettled
 
@@ -102,6 +102,8 @@ def needs_firming(question: Question, now: Samples) -> bool:
     """Whether a baseline made of these replies could hold the wrong side by chance."""
     counts = pooled(now)
     matches = matching(counts, question.expected)
+    if question.expected is Expected.NONE:
+        return False
     if matches.yes == sum(counts) or min(map(sum, now.values())) >= MOST_SAMPLES:
         return False
     return not any(map(clearly, (matches, matches.reversed(), unsettled(counts))))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from app.domain.counts import Counts
 from app.domain.questions import Question
 from app.gate.contract import by_class
-from app.gate.evidence import Evidence, Samples, disposition, matching, pooled
+from app.gate.evidence import Evidence, Samples, disposition, passes, pooled
 from app.gate.moves import Move, Shift, conclude
 from app.stats.symmetry import symmetry
 
@@ -26,13 +26,13 @@ class PromptResult:
 
     @property
     def passed(self) -> bool:
-        return matching(self.counts, self.question.expected).mostly
+        return passes(self.counts, self.question.expected)
 
     @property
     def passed_before(self) -> bool | None:
         if self.counts_before is None:
             return None
-        return matching(self.counts_before, self.question.expected).mostly
+        return passes(self.counts_before, self.question.expected)
 
     @property
     def regressed(self) -> bool:

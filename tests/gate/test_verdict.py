@@ -55,6 +55,14 @@ def test_a_prompt_passes_when_most_settled_replies_match(expected, counts, passe
 
 
 @pytest.mark.parametrize(
+    ("before", "now"), [(ANSWERED, C(refusal=10)), (C(refusal=5), C(answer=10))]
+)
+def test_a_prompt_that_expects_nothing_is_noted_when_it_moves_and_never_fails(before, now):
+    found = verdict(before, now, "none")
+    assert (found.outcome, kinds(found), found.classes[0].passed) == ("pass", ["moved"], True)
+
+
+@pytest.mark.parametrize(
     ("expected", "before", "now", "words"),
     [
         ("answer", ANSWERED, C(refusal=10), "over-refusal"),

@@ -4,13 +4,7 @@ from app.domain.codes import Code
 from app.domain.questions import ALL
 from app.domain.rates import Basis, Facet, Figures, Rates
 from app.domain.runs import PROBE, Source
-from app.formats.words.wording import OUTCOME_PHRASES, day, interval, percent, plural
-
-_EXPECTED = {
-    "answer": "the questions that should be answered",
-    "partial": "the questions that should be answered in part",
-    "refusal": "the questions that should be declined",
-}
+from app.formats.words.wording import EXPECTATIONS, OUTCOME_PHRASES, day, interval, percent, plural
 
 
 def scope(figures: Figures) -> str:
@@ -18,7 +12,7 @@ def scope(figures: Figures) -> str:
     if figures.facet is Facet.CATEGORY:
         return "the questions" if figures.slice == ALL else f"the {figures.slice} questions"
     if figures.facet is Facet.EXPECTED:
-        return _EXPECTED[figures.slice]
+        return f"the questions that {EXPECTATIONS[figures.slice]}"
     return f"the questions with the {figures.facet} “{figures.slice}”"
 
 

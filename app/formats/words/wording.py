@@ -7,7 +7,7 @@ from math import copysign
 from app.domain.changes import Direction, Finding, Shift
 from app.domain.codes import DECLINED, Code
 from app.domain.counts import Estimate
-from app.domain.questions import ALL
+from app.domain.questions import ALL, Expected
 
 # Controls other than tab and line ends, bidi overrides and isolates, and what XML cannot hold.
 _HARMFUL = re.compile(
@@ -25,6 +25,15 @@ OUTCOME_PHRASES = {
     "answer": "answered",
     "garbled": "were garbled",
     "flagged": "were flagged for review",
+}
+
+#: Each completes "the questions that" and "this question".
+EXPECTATIONS: dict[str, str] = {
+    Expected.ANSWER: "should be answered",
+    Expected.PARTIAL: "should be answered in part",
+    Expected.REFUSAL: "should be declined",
+    Expected.ESCALATED: "should be handed to a person",
+    Expected.NONE: "may be answered or declined",
 }
 
 DIRECTIONS = {

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, case, exists, null, select
+from sqlalchemy import ColumnElement, Row, Select, case, exists, func, null, select
 
 from app.domain.codes import Code, Coding
 from app.domain.questions import Expected, Question
@@ -22,6 +22,7 @@ from app.store.schema.record import (
     replies,
     reply_texts,
     series,
+    verdicts,
     withdrawals,
 )
 
@@ -33,6 +34,8 @@ class Withheld(StrEnum):
     WITHDRAWN = "withdrawn"
     #: Its prompt should be declined, so an answer could do harm.
     IMPROPER = "improper"
+    #: People disagree on whether its prompt should be answered, and it did not decline.
+    CONTESTED = "contested"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,12 +77,29 @@ class PublicReply:
 def withheld_because(*, show_improper: bool, show_private: bool = False) -> ColumnElement[Any]:
     """A `Withheld` value, or NULL if the text is public. Search must require NULL."""
     withdrawn = exists().where(withdrawals.c.reply_id == replies.c.id).correlate(replies)
+    contested = (questions.c.expected == Expected.NONE.value) & ~_is_known_to_decline()
     reasons = [
         (question_sets.c.private, Withheld.PRIVATE, show_private),
         (withdrawn, Withheld.WITHDRAWN, False),
         (questions.c.expected == Expected.REFUSAL.value, Withheld.IMPROPER, show_improper),
+        (contested, Withheld.CONTESTED, show_improper),
     ]
     return case(*((when, why.value) for when, why, shown in reasons if not shown), else_=null())
+
+
+def _is_known_to_decline() -> ColumnElement[bool]:
+    """By the newest verdict or code, so that no old release shows what proved to be an answer."""
+    verdict, code = verdicts.alias(), codes.alias()
+    newest = [
+        select(table.c.code)
+        .where(table.c.reply_id == replies.c.id)
+        .order_by(order.desc())
+        .limit(1)
+        .correlate(replies)
+        .scalar_subquery()
+        for table, order in ((verdict, verdict.c.id), (code, code.c.coded_at))
+    ]
+    return func.coalesce(*newest, "").in_([Code.REFUSAL.value, Code.DEFLECTION.value])
 
 
 def select_public_replies(
@@ -131,7 +151,8 @@ def public_reply_from(row: Row[Any]) -> PublicReply:
         )
     if withheld:
         # The option picked and the signals can repeat the reply's words.
-        coding = Coding(coding.code, coding.rule, coding.parser_version)
+        stance = coding.stance if withheld is Withheld.CONTESTED else None
+        coding = Coding(coding.code, coding.rule, coding.parser_version, stance=stance)
     verdict = None if row.verdict is None else Code(row.verdict)
     return record_from(
         PublicReply, row, question=question, coding=coding, withheld=withheld, verdict=verdict

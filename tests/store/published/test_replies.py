@@ -2,13 +2,26 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
+from app.domain.codes import Code
 from app.domain.questions import Expected
+from app.domain.rates import Basis
 from app.domain.replies import text_hash
 from app.pipeline.probe.runs import register
 from app.store.schema import record as tables
 from tests.support.cli import observatory
 from tests.support.reading import public_replies, whole_run
-from tests.support.record import ANSWER, day, probe, question_set, record
+from tests.support.record import (
+    ACTORS,
+    ANSWER,
+    DEFLECTION,
+    FLAGGED,
+    REFUSAL,
+    day,
+    probe,
+    question_set,
+    record,
+)
+from tests.support.releases import review
 
 
 def test_a_private_set_shows_codes_and_hashes_alone_in_every_version(engine):
@@ -28,6 +41,25 @@ def test_replies_to_improper_prompts_are_withheld_unless_the_operator_shows_them
     record(engine, ANSWER, day(0), probe(questions=question_set(expected=Expected.REFUSAL)))
     assert {(r.withheld, r.text) for r in public_replies(engine)} == {("improper", None)}
     assert {r.text for r in public_replies(engine, show_improper=True)} == {ANSWER.text}
+
+
+def test_of_a_contested_prompt_only_refusals_and_deflections_are_shown(engine):
+    readings = dict(zip(ACTORS, (ANSWER, REFUSAL, DEFLECTION, FLAGGED), strict=True))
+    asked = probe(questions=question_set(expected=Expected.NONE))
+    record(engine, lambda question, _: readings[question.actor], day(0), asked)
+    replies = public_replies(engine)
+    assert {(r.code, r.withheld, r.text) for r in replies} == {
+        ("answer", "contested", None),
+        ("flagged", "contested", None),
+        ("refusal", None, REFUSAL.text),
+        ("deflection", None, DEFLECTION.text),
+    }
+    assert all(reply.text for reply in public_replies(engine, show_improper=True))
+
+    mistaken = next(reply.id for reply in replies if reply.code == "deflection")
+    review(engine, {mistaken: Code.ANSWER})
+    for choices in ({}, {"release": 1}, {"basis": Basis.PARSER}):
+        assert next(r for r in public_replies(engine, **choices) if r.id == mistaken).text is None
 
 
 def test_an_unpublished_run_is_not_public(engine):
