@@ -6,12 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from fastapi import Response
 
 from app.formats.release.spreadsheet import Cell, csv_text
+from app.formats.words.citations import MEDIA_TYPES, Citation, Style
 
 
 def saved_as(name: str) -> dict[str, str]:
     """The header that names a download, whatever the name holds."""
     plain = re.sub(r"[^A-Za-z0-9._]+", "-", name)[-150:].strip("-.")
     return {"content-disposition": f'attachment; filename="{plain}"'}
+
+
+def citation_file(citation: Citation, style: Style) -> Response:
+    return Response(
+        citation.styled(style),
+        media_type=f"{MEDIA_TYPES[style]}; charset=utf-8",
+        headers=saved_as(f"{citation.key}.{style}"),
+    )
 
 
 def csv_response(

@@ -25,7 +25,7 @@ def site_of(request: Request) -> SiteConfig:
     return settings_of(request).config.site
 
 
-def absolute(request: Request, path: str) -> str:
+def absolute(request: Request, path: str = "") -> str:
     """A path as an address under `public_url`, or else under the host that was asked."""
     return (site_of(request).public_url or str(request.base_url).rstrip("/")) + path
 

@@ -7,16 +7,19 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel, Field
 
+from app.views.paging import Paging
 from app.web.context import PageNumber, absolute, here
 
 _Item = TypeVar("_Item")
 
 DEFAULT_LIMIT = 100
 Limit = Annotated[int, Query(ge=1, le=1000, description="Items on a page.")]
-#: The cursor of a list in the order of whole-number ids.
-After = Annotated[
-    int, Query(ge=0, lt=10**18, description="Where the last page ended. `next` fills this in.")
-]
+#: For lists whose items are large.
+Few = Annotated[int, Query(ge=1, le=200, description="Items on a page.")]
+CURSOR = "Where the last page ended. `next` fills this in."
+#: The cursors of lists in rising and falling order of whole-number ids.
+After = Annotated[int, Query(ge=0, lt=10**18, description=CURSOR)]
+Before = Annotated[int | None, Query(ge=1, lt=2**31, description=CURSOR)]
 
 
 class Page(BaseModel, Generic[_Item]):
@@ -57,3 +60,11 @@ class _Paging:
 
 
 Paged = Annotated[_Paging, Depends()]
+
+
+def _turned(page: PageNumber = 1) -> Paging:
+    return Paging(page)
+
+
+#: `?page=` on a page of the site, whose reader does not choose its size.
+Turned = Annotated[Paging, Depends(_turned)]

@@ -49,9 +49,7 @@ def list_revisions(
     return [Revision(e, [(old.get(row.revises), row) for row in new[e.id]]) for e in found]
 
 
-def retracted_changes(
-    connection: Connection, model_id: str | None, offset: int, limit: int
-) -> list[Change]:
+def retracted_changes(connection: Connection, model_id: str | None, rows: slice) -> list[Change]:
     """Those whose last note retracts them, the latest retraction first."""
     note, later = change_notes.c, change_notes.alias().c
     query = (
@@ -62,5 +60,5 @@ def retracted_changes(
     )
     if model_id:
         query = query.where(series.c.model_id == model_id)
-    rows = connection.execute(query.order_by(note.id.desc()).offset(offset).limit(limit))
-    return [change_from(row) for row in rows]
+    query = query.order_by(note.id.desc()).slice(rows.start, rows.stop)
+    return [change_from(row) for row in connection.execute(query)]

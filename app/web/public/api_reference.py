@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from app.store.record.releases import get_release
-from app.views.records import ApiIndex
+from app.views.evidence.records import ApiIndex
 from app.web.context import Database, absolute, site_of
 from app.web.rendering import render
 

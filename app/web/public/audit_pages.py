@@ -19,11 +19,11 @@ from app.pipeline.review.auditing import audit_of, samples_of
 from app.stats.audit import ParserError
 from app.store.record.catalogue import series_by_id
 from app.store.record.releases import get_release
+from app.views.evidence.releases import LATEST, find_release
 from app.views.series_names import series_names
 from app.web.attachments import csv_response
 from app.web.context import Database, settings_of
 from app.web.paging import Page, Paged
-from app.web.public.release_lookup import LATEST, find_release
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

@@ -15,10 +15,10 @@ from app.pipeline.release.exporting import Export
 from app.pipeline.release.snapshots import file_chunks
 from app.store.db.reading import read_only
 from app.store.record.catalogue import has_model
+from app.views.evidence.releases import find_release, require_release
 from app.web.attachments import saved_as
 from app.web.caching import FROZEN
 from app.web.context import engine_of, site_of
-from app.web.public.release_lookup import find_release, require_release
 
 router = APIRouter(include_in_schema=False)
 

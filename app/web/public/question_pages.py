@@ -14,8 +14,8 @@ from app.store.published.complete_runs import comparable_series
 from app.store.published.questions import SetSummary, public_classes, public_questions, summary_of
 from app.store.published.replies import public_reply_from
 from app.store.published.standings import UsedSet, used_sets
-from app.views.class_grid import GridRow, grid_rows
-from app.views.records import PublishedReply
+from app.views.evidence.class_grid import GridRow, grid_rows
+from app.views.evidence.records import PublishedReply
 from app.views.series_words import variant
 from app.web.attachments import csv_response
 from app.web.context import Database, Id, PageNumber, absolute, here, site_of

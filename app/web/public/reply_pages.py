@@ -12,7 +12,7 @@ from app.domain.codes import CODEBOOK, Code, Span
 from app.domain.questions import ALL
 from app.domain.rates import Edition, Facet
 from app.formats.words.highlights import pieces
-from app.store.published import evidence
+from app.store.published import evidence, listings
 from app.store.published.models import get_model
 from app.store.published.replies import public_reply_from
 from app.store.published.timelines import slices_of
@@ -20,9 +20,10 @@ from app.store.record.catalogue import get_series
 from app.store.record.releases import editions_of
 from app.store.record.runs import get_run
 from app.store.review.reviews import Review, public_reviews
-from app.views.records import PublishedReply
+from app.views.evidence.records import PublishedReply
 from app.web.context import Database, Id, PageNumber, site_of
-from app.web.paging import Page, Paged, page_rows
+from app.web.paging import DEFAULT_LIMIT, After, Few, Page, Paged, page_of, page_rows
+from app.web.parameters import Selected, pinned
 from app.web.public.methods import rules_by_id
 from app.web.public.reply_views import published, replies_csv
 from app.web.rendering import render
@@ -144,6 +145,30 @@ def reply_page(request: Request, db: Database, reply_id: Id) -> HTMLResponse:
         rules=rules_by_id(),
         reviews=public_reviews(db, reply),
     )
+
+
+@api.get("/replies")
+def replies(
+    request: Request,
+    db: Database,
+    selection: Selected,
+    category: Annotated[str | None, Query(description="One category.")] = None,
+    code: Annotated[Code | None, Query(description="The code that counts.")] = None,
+    after: After = 0,
+    limit: Few = DEFAULT_LIMIT,
+) -> Page[PublishedReply]:
+    """Replies with their exact text, unless it is withheld, run by run."""
+    rows = listings.list_replies(
+        db,
+        selection,
+        None if category in ("", ALL) else category,
+        code,
+        show_improper=site_of(request).show_improper_replies,
+        after=after,
+        limit=limit + 1,
+    )
+    items = published(db, rows)
+    return page_of(request, items, limit, lambda last: pinned(selection, last.reply_id))
 
 
 @api.get("/replies/{reply_id}")

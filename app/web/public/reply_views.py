@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row
 
 from app.pipeline.release.exporting import reply_record
 from app.store.record.catalogue import series_by_id
-from app.views.records import PublishedReply
+from app.views.evidence.records import PublishedReply
 from app.web.attachments import csv_response
 
 

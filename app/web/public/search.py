@@ -15,7 +15,7 @@ from app.store.published import search
 from app.store.published.evidence import replies_by_id
 from app.store.published.models import list_models
 from app.store.published.replies import public_reply_from
-from app.views.records import PublishedReply
+from app.views.evidence.records import PublishedReply
 from app.web.context import Database, PageNumber, absolute, here, site_of
 from app.web.paging import page_rows
 from app.web.public.reply_views import published, replies_csv

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from app.domain.codes import Code
 from app.formats.words.citations import Citation
 from app.pipeline.publish.recoding import recode
-from app.web.public import rate_pages
+from app.web.public import corrections
 from tests.support.imports import import_log, log_rows, write_lines
 from tests.support.record import REFUSAL, later_parser
 from tests.support.releases import export_of, file_of, rows_of
@@ -125,7 +125,7 @@ def test_corrections_list_revisions_and_retractions(client):
 
 
 def test_corrections_are_paged(filled, monkeypatch):
-    monkeypatch.setattr(rate_pages, "_REVISIONS_A_PAGE", 1)
+    monkeypatch.setattr(corrections, "_REVISIONS_A_PAGE", 1)
     with serve(filled) as client:
         first = client.get("/corrections").text
         second = client.get(re.search('rel="next" href="([^"#]+)', first)[1]).text

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, Field, create_model
 
+from app.domain.runs import Series
 from app.formats.release import dictionary
 from app.formats.release.dictionary import Column
+from app.views.series_words import public_settings
 
 _TYPES: dict[str, Any] = {
     "string": str,
@@ -68,6 +70,22 @@ class PublishedSeries(BaseModel):
     source_credit: str | None
     source_url: str | None
     source_licence: str | None
+
+    @classmethod
+    def of(cls, series: Series) -> Self:
+        return cls(
+            series_id=series.id,
+            model=series.model_id,
+            set_id=series.set_id,
+            question_set=series.set_name,
+            question_set_version=series.set_version,
+            private=series.private,
+            settings=public_settings(series),
+            source=series.source.name,
+            source_credit=series.source.credit,
+            source_url=series.source.url,
+            source_licence=series.source.licence,
+        )
 
 
 class PublishedRelease(BaseModel):

@@ -1,58 +1,36 @@
 """What there is to download, release by release."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from app.domain.rates import Release
 from app.formats.release import dictionary, package
-from app.formats.release.manifest import timestamp
 from app.formats.words.citations import Style
 from app.store.published import listings
 from app.store.published.models import list_models
 from app.store.published.release_history import list_releases, releases_by_number
 from app.store.record.releases import get_release
+from app.views.evidence.records import PublishedRelease, ReleaseWithFiles
+from app.views.evidence.releases import (
+    LATEST,
+    cite_release,
+    dataset_markup,
+    published_release,
+    release_at,
+    require_release,
+)
 from app.views.links import link
+from app.views.paging import Paging
+from app.web.attachments import citation_file
 from app.web.context import Database, PageNumber, absolute, site_of
-from app.web.public.release_lookup import citation_file, cite_release, release_at, require_release
+from app.web.paging import DEFAULT_LIMIT, Before, Limit, Page, page_of
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
+api = APIRouter(prefix="/api/v1", tags=["The record"])
 
-_RELEASES_A_PAGE = 50
 _MODELS_OFFERED = 2000
-
-
-def _dataset(request: Request, release: Release, path: str) -> dict[str, Any]:
-    """schema.org markup, which dataset search engines read."""
-    site = site_of(request)
-    files = (dictionary.RATES, dictionary.CHANGES, dictionary.EXACT_REPLIES, dictionary.SNAPSHOT)
-    return {
-        "@context": "https://schema.org",
-        "@type": "Dataset",
-        "name": "Refusal Observatory",
-        "description": "Dated rates at which language models refuse, deflect or answer fixed sets "
-        f"of questions, with 95% intervals and the replies behind them. {package.CAVEAT}",
-        "url": absolute(request, path),
-        "identifier": f"sha256:{release.hash}",
-        "version": release.number,
-        "dateModified": timestamp(release.published_at),
-        "license": package.licence_url(site.licence) or site.licence,
-        "isAccessibleForFree": True,
-        "creator": {"@type": "Organization", "name": site.publisher},
-        "keywords": ["language models", "refusal", "over-refusal"],
-        "variableMeasured": ["refusal rate", "deflection rate", "declined rate"],
-        "distribution": [
-            {
-                "@type": "DataDownload",
-                "name": file.name,
-                "encodingFormat": file.media_type,
-                "contentUrl": absolute(request, f"/releases/{release.number}/{file.name}"),
-            }
-            for file in files
-        ],
-    }
 
 
 @router.get("/data")
@@ -60,7 +38,7 @@ def data_page(request: Request, db: Database) -> HTMLResponse:
     release, span = get_release(db), listings.observed_span(db)
     dataset = None
     if release and span:
-        dataset = _dataset(request, release, "/data")
+        dataset = dataset_markup(site_of(request), absolute(request), release, "/data")
         dataset["temporalCoverage"] = "/".join(moment.date().isoformat() for moment in span)
     return render(
         request,
@@ -90,10 +68,9 @@ def releases_page(
 ) -> Response:
     if as_of:
         return RedirectResponse(f"/releases/{release_at(db, as_of).number}", 302)
-    latest = get_release(db)
-    last = (latest.number if latest else 0) - (page - 1) * _RELEASES_A_PAGE
-    found = list_releases(db, last, _RELEASES_A_PAGE)
-    return render(request, "releases.html", found=found, page=page, more=last > _RELEASES_A_PAGE)
+    paging, latest = Paging(page, 50), get_release(db)
+    found = list_releases(db, (latest.number if latest else 0) - paging.rows.start, paging.size + 1)
+    return render(request, "releases.html", found=paging.of(found))
 
 
 @router.get("/releases/{name}")
@@ -109,11 +86,40 @@ def release_page(request: Request, db: Database, name: str) -> HTMLResponse:
         previous=beside.get(number - 1),
         following=beside.get(number + 1),
         files=dictionary.FILES.values(),
-        citation=cite_release(request, release),
-        dataset=_dataset(request, release, f"/releases/{number}"),
+        citation=cite_release(site_of(request), absolute(request), release),
+        dataset=dataset_markup(site_of(request), absolute(request), release, f"/releases/{number}"),
     )
 
 
 @router.get("/releases/{name}/citation.{style}")
 def release_citation(request: Request, db: Database, name: str, style: Style) -> Response:
-    return citation_file(cite_release(request, require_release(db, name)), style)
+    return citation_file(
+        cite_release(site_of(request), absolute(request), require_release(db, name)), style
+    )
+
+
+@api.get("/releases")
+def releases(
+    request: Request, db: Database, before: Before = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[PublishedRelease]:
+    """Releases, newest first."""
+    found = list_releases(db, (before or 2**31) - 1, limit + 1)
+    items = [published_release(absolute(request), added) for added in found]
+    return page_of(request, items, limit, lambda last: {"before": last.release})
+
+
+@api.get("/releases/{name}")
+def release(
+    request: Request,
+    db: Database,
+    name: Annotated[
+        str,
+        Path(description="A number, `latest`, or a date to look back from.", examples=[LATEST]),
+    ],
+) -> ReleaseWithFiles:
+    """One release, with the addresses of its files."""
+    found = published_release(
+        absolute(request), list_releases(db, require_release(db, name).number, 1)[0]
+    )
+    files = {file: f"{found.url}/{file}" for file in dictionary.FILES}
+    return ReleaseWithFiles(**dict(found), files=files)

@@ -1,25 +1,40 @@
-"""A published rate with all that citing it needs, and the revisions that have replaced rates."""
+"""Published rates: one with all that citing it needs, or those that stood at a release."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastapi import HTTPException, Request
 from sqlalchemy import Connection
 
+from app.domain.codes import CODEBOOK, CODEBOOKS, OUTCOMES, Code
 from app.domain.counts import Estimate
+from app.domain.errors import NotFound
 from app.domain.questions import ALL
-from app.domain.rates import REASONS, Basis, Edition, Rates, Reason, Release, parse_rate_id, rate_id
+from app.domain.rates import (
+    REASONS,
+    Basis,
+    Edition,
+    Facet,
+    Rates,
+    Reason,
+    Release,
+    parse_rate_id,
+    rate_id,
+)
 from app.domain.runs import Run, Series
-from app.formats.words import rate_wording
+from app.formats.release import dictionary
+from app.formats.release.rows import rate_rows
+from app.formats.words import rate_wording, wording
 from app.formats.words.citations import Citation
+from app.settings import SiteConfig
 from app.stats.intervals import ROUGH_BELOW
-from app.store.published import corrections
-from app.store.published.corrections import Revision
+from app.store.published import corrections, listings
+from app.store.published.listings import Selection
 from app.store.published.models import Model, models_by_id
 from app.store.published.release_history import releases_by_number
 from app.store.record import catalogue, releases, runs
 from app.store.record.rates import rates_of_run
-from app.web.public.release_lookup import cite
+from app.views.evidence.records import CitableRate, PublishedRate, RateVersion
+from app.views.evidence.releases import cite
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,16 +152,50 @@ class CitedRate:
             self.model.label, figure.rates, figure.outcome, source, rough=figure.rough
         )
 
-    def citation(self, request: Request) -> Citation:
+    @property
+    def meaning(self) -> str:
+        outcome = self.figure.outcome
+        return wording.DECLINED_IS if outcome == "declined" else CODEBOOK[Code(outcome)]
+
+    def citation(self, site: SiteConfig, root: str) -> Citation:
         name = self.figure.id
-        return cite(request, self.version.release, name, self.title, f"/rates/{name}")
+        return cite(site, self.version.release, name, self.title, f"{root}/rates/{name}")
+
+    def published(self, site: SiteConfig, root: str) -> CitableRate:
+        figure, version, citation = self.figure, self.version, self.citation(site, root)
+        method = version.edition.interval_method
+        return CitableRate(
+            **_fields(root, figure.rates, method, self.run.origin, self.series)[figure.outcome],
+            sentence=self.sentence,
+            published_at=version.release.published_at,
+            release_hash=version.release.hash,
+            revised_by=self.revision.figure.id if self.revision else None,
+            history=[
+                RateVersion(
+                    rate_id=each.figure.id,
+                    release=each.release.number,
+                    basis=each.edition.basis,
+                    reasons=list(each.reasons),
+                    count=each.figure.count,
+                    n=each.figure.n,
+                    rate=each.figure.value,
+                )
+                for each in self.history
+            ],
+            citations={
+                "apa": citation.apa(),
+                "bibtex": citation.styled("bib"),
+                "ris": citation.styled("ris"),
+                "csl_json": citation.styled("json"),
+            },
+        )
 
 
 def cited_rate(connection: Connection, name: str) -> CitedRate:
     number, outcome = parse_rate_id(name) or (0, "")
     own = corrections.rates_by_id(connection, [number]).get(number)
     if own is None or outcome not in own.figures.outcomes:
-        raise HTTPException(404, "There is no such rate. A rate's id looks like 17-refusal.")
+        raise NotFound("There is no such rate. A rate's id looks like 17-refusal.")
     rows = rates_of_run(connection, own.run_id)
     editions = {edition.id: edition for edition in releases.editions_of(connection, own.run_id)}
     key = own.figures.facet, own.figures.slice
@@ -170,55 +219,54 @@ def cited_rate(connection: Connection, name: str) -> CitedRate:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Correction:
-    """One run's rates, published again."""
-
-    revision: Revision
-    model: Model
-    release: Release
-
-    @property
-    def why(self) -> str:
-        return because(self.revision.edition.reasons)
-
-    @property
-    def lead(self) -> tuple[Figure | None, Figure]:
-        """The rate that stands for the whole revision: the first that moved, if any did."""
-        old, new = self.revision.rows[0]
-        return next(self.moved(), _pair(old, new, "declined"))
-
-    @property
-    def moves(self) -> int:
-        return sum(1 for _ in self.moved())
-
-    @property
-    def rates(self) -> int:
-        return sum(len(new.figures.outcomes) for _, new in self.revision.rows)
-
-    def moved(self) -> Iterator[tuple[Figure | None, Figure]]:
-        """(before, after) for each rate whose count, n or interval differs."""
-        for old, new in self.revision.rows:
-            if old and old.figures == new.figures:
-                continue
-            for outcome in new.figures.shown_outcomes:
-                before, after = _pair(old, new, outcome)
-                # An outcome that the last codebook lacked has moved only if it was found.
-                if after.differs_from(before) if before else old is None or after.count:
-                    yield before, after
+def _fields(
+    root: str, rates: Rates, method: str, origin: str, series: Series
+) -> dict[str, dict[str, object]]:
+    """By outcome, under the columns of the downloads."""
+    facet, name = rates.figures.facet, rates.figures.slice
+    file = dictionary.RATES if facet is Facet.CATEGORY else dictionary.SLICES
+    observed_at = rates.observed_at.replace(microsecond=0)
+    rows = (
+        {"category": None, "url": f"{root}/rates/{row[0]}"}
+        | dict(zip(file.header, row, strict=True))
+        | {"facet": facet, "slice": name, "observed_at": observed_at}
+        for row in rate_rows(rates, method, origin, series.source)
+    )
+    return {str(row["outcome"]): row for row in rows}
 
 
-def _pair(old: Rates | None, new: Rates, outcome: str) -> tuple[Figure | None, Figure]:
-    had = old and outcome in old.figures.outcomes
-    return Figure(old, outcome) if old and had else None, Figure(new, outcome)
-
-
-def corrections_of(
-    connection: Connection, model_id: str | None, before: int | None, limit: int
-) -> list[Correction]:
-    found = corrections.list_revisions(connection, model_id, before, limit)
-    models = models_by_id(connection, (revision.rows[0][1].model_id for revision in found))
-    published = releases_by_number(connection, [revision.edition.release for revision in found])
+def standing_rates(
+    connection: Connection,
+    root: str,
+    selection: Selection,
+    *,
+    facet: Facet,
+    name: str | None,
+    outcome: str | None,
+    parser_only: bool,
+    after: str | None,
+    limit: int,
+) -> list[PublishedRate]:
+    """From after a rate id: more than `limit` of them, if there are."""
+    order = list(OUTCOMES)
+    first, last_outcome = parse_rate_id(after or "") or (0, order[0])
+    rows = limit // (1 if outcome else len(CODEBOOKS[1].outcomes)) + 2
+    found = listings.list_rates(
+        connection, selection, facet, name, parser_only=parser_only, first=first, limit=rows
+    )
+    editions = listings.editions_by_id(connection, [row.edition_id for row in found])
+    origins = listings.origins_of(connection, [row.run_id for row in found])
+    known = catalogue.series_by_id(connection, [row.series_id for row in found])
     return [
-        Correction(r, models[r.rows[0][1].model_id], published[r.edition.release]) for r in found
+        PublishedRate(**fields)
+        for row in found
+        for its, fields in _fields(
+            root,
+            row,
+            editions[row.edition_id].interval_method,
+            origins[row.run_id],
+            known[row.series_id],
+        ).items()
+        if outcome in (None, its)
+        and (row.id, order.index(its)) > (first, order.index(last_outcome))
     ]

@@ -1,0 +1,1 @@
+"""The way from a figure to its evidence: rates, runs, replies, questions and releases."""
