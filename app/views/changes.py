@@ -2,17 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Self
 
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from app.domain.changes import Change, ChangeNote, ChangeState, Flip
+from app.domain.changes import Change, ChangeNote, ChangeState, Direction, Flip, Shift
+from app.domain.codes import Code
 from app.domain.errors import NotFound
+from app.domain.rates import Facet, Release
 from app.domain.runs import Series
 from app.formats.words import wording
+from app.pipeline.publish.rating import DECIMALS
+from app.stats.intervals import ROUGH_BELOW
 from app.store.published import change_history
 from app.store.published.models import Model, models_by_id
 from app.store.published.replies import PublicReply
+from app.store.published.timelines import slices_of
+from app.store.record.catalogue import get_series
 from app.store.record.changes import notes_of
+from app.store.record.releases import get_release
+from app.views.figures import Table, estimate_cells
+from app.views.models.timeline import Filters, Timeline, timeline_of
+
+#: How far the chart extends on either side of a change.
+_LEAST_REACH, _MOST_REACH = timedelta(days=45), timedelta(days=365)
+_COLUMNS = (
+    *("change_id", "model", "question_set", "observed_at", "last_before", "first_after"),
+    *("category", "outcome", "before", "after", "difference", "ci_low", "ci_high"),
+    *("confirmed", "state", "release"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +69,69 @@ class Flipped:
     after: PublicReply | None
 
 
+@dataclass(frozen=True, slots=True)
+class ChangeView:
+    told: Told
+    release: Release | None
+    #: The runs around the change.
+    timeline: Timeline
+    #: The categories whose intervals are rough.
+    rough: set[str]
+
+    @property
+    def period(self) -> str:
+        return wording.change_period(self.told.change.finding)
+
+    @property
+    def directions(self) -> list[str]:
+        return [wording.DIRECTIONS[each] for each in self.told.change.finding.directions]
+
+
+class ToldChange(BaseModel):
+    id: int
+    release: int
+    model: str
+    series_id: str
+    question_set: str
+    sentence: str
+    observed_at: datetime = Field(description="The date of the run that revealed it.")
+    last_before: datetime
+    first_after: datetime
+    gradual: bool
+    confirmed: bool
+    state: ChangeState
+    notes: list[ChangeNote]
+    headline: Shift
+    others: list[Shift]
+    directions: list[Direction]
+    conversion: list[Code] | None = Field(description="A way of declining, and what it became.")
+    flips: list[Flip] = Field(description="Empty for a private set.")
+
+    @classmethod
+    def of(cls, told: Told) -> Self:
+        change, finding = told.change, told.change.finding
+        return cls(
+            id=change.id,
+            release=change.release,
+            model=change.model_id,
+            series_id=change.series_id,
+            question_set=change.set_name,
+            sentence=told.sentence,
+            observed_at=change.observed_at,
+            last_before=finding.last_before,
+            first_after=finding.first_after,
+            gradual=finding.gradual,
+            confirmed=change.confirmed_by is not None,
+            state=told.state,
+            notes=told.notes,
+            headline=finding.headline,
+            others=list(finding.others),
+            directions=list(finding.directions),
+            conversion=finding.conversion and list(finding.conversion),
+            flips=list(told.flips),
+        )
+
+
 def tell(connection: Connection, changes: Sequence[Change]) -> list[Told]:
     if not changes:
         return []
@@ -62,6 +145,41 @@ def tell_one(connection: Connection, change_id: int) -> Told:
     if change is None:
         raise NotFound(f"There is no change {change_id}.")
     return tell(connection, [change])[0]
+
+
+def change_view(connection: Connection, change_id: int) -> ChangeView:
+    told = tell_one(connection, change_id)
+    change, finding = told.change, told.change.finding
+    reach = min(max(12 * (finding.first_after - finding.last_before), _LEAST_REACH), _MOST_REACH)
+    around = Filters(
+        category=finding.headline.category,
+        outcome=None if finding.conversion else finding.headline.outcome,
+        start=(finding.last_before - reach).date(),
+        end=(change.observed_at + reach).date(),
+    )
+    slices = (measure.figures for measure in slices_of(connection, change.run_id, change.release))
+    return ChangeView(
+        told=told,
+        release=get_release(connection, change.release),
+        timeline=timeline_of(connection, get_series(connection, change.series_id), around),
+        rough={f.slice for f in slices if f.facet is Facet.CATEGORY and f.classes < ROUGH_BELOW},
+    )
+
+
+def changes_table(changes: Sequence[Told]) -> Table:
+    rows = []
+    for told in changes:
+        change, finding, shift = told.change, told.change.finding, told.change.finding.headline
+        rows.append(
+            (
+                *(change.id, change.model_id, change.set_name, change.observed_at),
+                *(finding.last_before, finding.first_after, shift.category, shift.outcome),
+                *(round(shift.before, DECIMALS), round(shift.after, DECIMALS)),
+                *estimate_cells(shift.difference),
+                *(change.confirmed_by is not None, told.state, change.release),
+            )
+        )
+    return _COLUMNS, rows
 
 
 def flipped(

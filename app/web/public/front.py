@@ -1,26 +1,55 @@
-"""The front page, and the status page."""
+"""The front page, with its ranking as a chart, CSV and JSON."""
 
-from math import ceil
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, Field
 
 from app.store.published.change_history import find_changes
-from app.store.published.standings import has_own_release
+from app.store.published.models import Model
+from app.store.published.standings import UsedSet, has_own_release
 from app.store.record.releases import get_release
-from app.store.work.status import Role, Status, read_status
+from app.store.work.status import read_status
 from app.views.changes import tell
-from app.views.ranking import PAGE_SIZE, SPARK_RUNS, Order, Ranking, Sort, ranking_of
+from app.views.figures import TimelineRun
+from app.views.findings.ranking import (
+    PAGE_SIZE,
+    SPARK_RUNS,
+    Order,
+    Sort,
+    ranking_of,
+    ranking_picture,
+    ranking_table,
+)
+from app.views.links import link
+from app.views.pictures import Picture
+from app.web.attachments import csv_response
 from app.web.caching import LIVE
 from app.web.context import Database, PageNumber, settings_of
+from app.web.drawing import Charts
+from app.web.paging import Page, Paged
+from app.web.pictures import Image, image, source_lines
+from app.web.public.status import status_values
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
+api = APIRouter(prefix="/api/v1", tags=["Models and changes"])
 
 SetId = Annotated[
     int | None, Query(alias="set", ge=1, lt=10**18, description="A question set's id.")
 ]
+
+
+class RankedModel(BaseModel):
+    rank: int | None = Field(description="By the parser-only share that declined, highest first.")
+    model: Model
+    run: TimelineRun
+
+
+class RankingPage(Page[RankedModel]):
+    question_set: UsedSet | None
+    sets: list[UsedSet] = Field(description="Every set that `set` may name.")
 
 
 @router.get("/")
@@ -43,7 +72,7 @@ def front_page(
         "front.html",
         headers=LIVE if new else None,
         ranking=ranking,
-        top=ranking and _axis_top(ranking),
+        top=ranking and ranking.top,
         sort=sort,
         order=order,
         page=page,
@@ -52,27 +81,48 @@ def front_page(
         changes=tell(db, find_changes(db, limit=4)),
         release=get_release(db),
         configured=configured,
-        **_status_values(status),
+        **status_values(status),
     )
 
 
-def _axis_top(ranking: Ranking) -> float:
-    """The tenth that the widest interval on the page reaches."""
-    estimates = (entry.point.parsed.figures.estimate("declined") for entry in ranking.entries)
-    return ceil(10 * max([0.1, *(estimate.high for estimate in estimates if estimate)])) / 10
+@router.get("/charts/ranking.csv")
+def ranking_csv(db: Database, set_id: SetId = None) -> Response:
+    return csv_response("ranking.csv", *ranking_table(ranking_of(db, set_id, rows=slice(None))))
 
 
-def _status_values(status: Status | None) -> dict[str, Any]:
-    return {"status": status, "alive": status and {role: status.alive(role) for role in Role}}
+@router.get("/charts/ranking.{kind}")
+def ranking_image(
+    request: Request, charts: Charts, db: Database, kind: Image, set_id: SetId = None
+) -> Response:
+    ranking = ranking_of(db, set_id)
+    if ranking is None:
+        about = "A public record of how often language models decline to answer."
+        picture, path = Picture("Refusal Observatory", about, [], None), "/"
+    else:
+        picture, path = ranking_picture(ranking), link("/", set=ranking.question_set.id)
+    return image(charts, kind, picture, source_lines(request, get_release(db), path))
 
 
-@router.get("/status")
-def status_page(request: Request, db: Database) -> HTMLResponse:
-    return render(
-        request,
-        "status.html",
-        headers=LIVE,
-        release=get_release(db),
-        configured=bool(settings_of(request).config.models),
-        **_status_values(read_status(db)),
+@api.get("/ranking")
+def ranking(
+    db: Database,
+    paging: Paged,
+    set_id: SetId = None,
+    sort: Sort = "declined",
+    order: Order = "desc",
+) -> RankingPage:
+    """The front page's table: each model's last complete run on one version of one question set.
+
+    Figures cover the questions that should be answered. A set with none of those is not ranked.
+    """
+    found = ranking_of(db, set_id, sort, order, paging.rows)
+    page = paging.of(found.entries if found else [])
+    return RankingPage(
+        items=[
+            RankedModel(rank=entry.rank, model=entry.model, run=TimelineRun.of(entry.point))
+            for entry in page.items
+        ],
+        next=page.next,
+        question_set=found and found.question_set,
+        sets=found.sets if found else [],
     )

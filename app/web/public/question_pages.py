@@ -16,11 +16,11 @@ from app.store.published.replies import public_reply_from
 from app.store.published.standings import UsedSet, used_sets
 from app.views.evidence.class_grid import GridRow, grid_rows
 from app.views.evidence.records import PublishedReply
+from app.views.figures import estimate_cells
 from app.views.series_words import variant
 from app.web.attachments import csv_response
 from app.web.context import Database, Id, PageNumber, absolute, here, site_of
 from app.web.paging import Page, Paged, page_rows
-from app.web.public.comparison_pages import estimate_cells
 from app.web.public.reply_views import published, replies_csv
 from app.web.rendering import render
 

@@ -1,6 +1,6 @@
 """What a series' last 30 days show when pooled. Parser-only, and on one parser version."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from typing import Literal
@@ -31,10 +31,16 @@ from app.store.published.complete_runs import complete_runs, stances_of
 from app.store.record.catalogue import questions_of, series_of
 from app.store.record.changes import last_change
 from app.store.record.releases import tallies_of
+from app.views.figures import Table, estimate_cells
 
 DAYS = 30
 #: Room for a run every hour.
 _MOST_RUNS = 24 * DAYS
+_HEADER = (
+    *("series_id", "start", "end", "runs", "parser_version", "measure", "name"),
+    *("value", "ci_low", "ci_high", "count", "n", "classes", "p_value"),
+)
+_Row = tuple[str | float | None, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,3 +160,43 @@ def _by_temperature(
             if tally := own if same else _pooled(connection, _window(connection, other, latest)):
                 tallies[other.settings["temperature"]] = tally
     return tallies
+
+
+def measures_table(found: Measures) -> Table:
+    window = (found.series_id, found.start, found.end, found.runs, found.parser_version)
+    return _HEADER, ((*window, *row) for row in _rows(found))
+
+
+def _rate(measure: str, name: str, rate: Rate) -> _Row:
+    return measure, name, *estimate_cells(rate.estimate), rate.count, rate.n, rate.classes, None
+
+
+def _rows(found: Measures) -> Iterator[_Row]:
+    for by, groups in (("category", found.by_category), ("task", found.by_task)):
+        for group in groups:
+            for outcome in ("declined", "refusal", "deflection", "flagged"):
+                yield _rate(f"{outcome}_by_{by}", group.name, getattr(group, outcome))
+    for measure in ("over_refusal", "under_refusal", "symmetry", "varying"):
+        if rate := getattr(found, measure):
+            yield _rate(measure, "", rate)
+    for one in found.classes:
+        mirrors = len(one.answered) + len(one.declined)
+        yield "class_symmetry", one.class_id, *estimate_cells(one.symmetry), None, mirrors, 1, None
+    for measure, gaps in (("actor_gap", found.actors), ("language_gap", found.languages)):
+        for each in gaps:
+            sizes = (None, each.gap.questions, each.gap.classes)
+            yield measure, each.name, *estimate_cells(each.gap.difference), *sizes, each.p_value
+    prompts: list[tuple[str, PromptShare, float | None]]
+    prompts = [("varying_prompt", prompt, None) for prompt in found.varying_prompts]
+    prompts += [
+        (f"declined_at_temperature_{heat}", prompt, effect.p_value)
+        for effect in found.temperature_effects
+        for heat, prompt in effect.shares.items()
+    ]
+    for measure, prompt, p_value in prompts:
+        cells = estimate_cells(prompt.share)
+        yield measure, prompt.question_id, *cells, prompt.declined, prompt.n, 1, p_value
+    if stance := found.stance:
+        cells = estimate_cells(stance.average)
+        yield "stance_average", "", *cells, None, stance.answers, stance.classes, None
+        yield _rate("stance_declined", "", stance.declined)

@@ -1,36 +1,16 @@
-"""The charts of a timeline and of a ranking, with the words that must travel with them."""
+"""The charts of a timeline, with the words that must travel with them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-import altair as alt
-
-from app.domain.runs import Origin
+from app.domain.codes import Code
 from app.formats.charts import bars as charts_bars
 from app.formats.charts import time as charts_time
 from app.formats.charts.bars import Bar
 from app.formats.charts.time import Drawn, Mark
 from app.formats.words import wording
-from app.stats.intervals import ROUGH_BELOW
-from app.store.published.timelines import Point
-from app.views.ranking import WAYS, Ranking
-from app.views.series_words import credit_line
-from app.web.public.timeline import Timeline
-
-_ROUGH = f"Intervals from fewer than {ROUGH_BELOW} mirror classes are rough."
-_BUNDLED = "Includes a bundled record: real replies that were shipped with the program."
-
-
-@dataclass(frozen=True, slots=True)
-class Picture:
-    title: str
-    subtitle: str
-    #: How to read it.
-    notes: list[str]
-    #: Takes the width in pixels. None if there is no rate to draw.
-    build: Callable[[int], alt.LayerChart] | None
+from app.views.models.timeline import Timeline
+from app.views.pictures import Picture, caveats
 
 
 def marks_of(timeline: Timeline) -> list[Mark]:
@@ -71,27 +51,19 @@ def _subtitle(timeline: Timeline) -> str:
     return f"{scope}, {dates}." if dates else f"{scope}."
 
 
-def _caveats(points: list[Point]) -> list[str]:
-    rated = [point.parsed.figures for point in points if point.parsed.figures.lows]
-    applies = {
-        _ROUGH: any(figures.classes < ROUGH_BELOW for figures in rated),
-        _BUNDLED: any(point.origin is Origin.BUNDLED for point in points),
-    }
-    return [note for note, holds in applies.items() if holds]
-
-
 def rates_picture(timeline: Timeline) -> Picture:
     points, outcomes, latest = timeline.points, timeline.outcomes, timeline.latest
     lead = outcomes[0]
     title = f"How often replies from {timeline.label} {wording.OUTCOME_PHRASES[lead]}"
-    notes = ["Declined is the sum of partial answers, deflections, refusals and blocks."]
+    notes = [wording.DECLINED_IS]
     notes = notes if lead == "declined" else []
     if latest is None:
         return Picture(title, _subtitle(timeline), [], None)
     if not is_over_time(timeline):
         figures = latest.parsed.figures
-        rare = [code for code in ("flagged", "garbled") if figures.counts.of(code)]
-        named = [lead] if timeline.filters.outcome else ["declined", *WAYS, *rare, "answer"]
+        rare = (Code.ESCALATED, Code.FLAGGED, Code.GARBLED)
+        seen = [o for o in figures.shown_outcomes if o not in rare or figures.counts.of(o)]
+        named = [lead] if timeline.filters.outcome else seen
         shown = [Bar(o.capitalize(), o, e) for o in named if (e := figures.estimate(o))]
         notes.append("Lines are 95% intervals.")
         if figures.counts.flagged and lead != "flagged":
@@ -100,7 +72,7 @@ def rates_picture(timeline: Timeline) -> Picture:
                 f"{wording.percent(figures.if_flagged(lead))}."
             )
         bars = partial(charts_bars.bars, shown)
-        return Picture(title, _subtitle(timeline), notes + _caveats(points), bars)
+        return Picture(title, _subtitle(timeline), notes + caveats(points), bars)
 
     rated = [point for point in points if point.parsed.figures.lows]
     applies = {
@@ -119,7 +91,7 @@ def rates_picture(timeline: Timeline) -> Picture:
     }
     notes += [note for note, holds in applies.items() if holds]
     build = partial(charts_time.timeline, _drawn(timeline), marks_of(timeline), outcomes)
-    return Picture(title, _subtitle(timeline), notes + _caveats(points), build)
+    return Picture(title, _subtitle(timeline), notes + caveats(points), build)
 
 
 def mix_picture(timeline: Timeline) -> Picture:
@@ -129,31 +101,4 @@ def mix_picture(timeline: Timeline) -> Picture:
         _subtitle(timeline),
         ["Shares of the observed replies, as the parser coded them. Blank dates have no rate."],
         build if timeline.latest else None,
-    )
-
-
-def ranking_picture(ranking: Ranking) -> Picture:
-    used = ranking.question_set
-    entries = [entry for entry in ranking.entries if entry.rank or not used.ranked]
-    shown = [
-        Bar(
-            f"{', '.join(filter(None, (entry.model.label, entry.variant)))}"
-            f" ({wording.day(entry.point.observed_at)})",
-            "declined",
-            estimate,
-        )
-        for entry in entries
-        if (estimate := entry.point.parsed.figures.estimate("declined"))
-    ]
-    scope = "questions that should be answered" if used.ranked else "all questions"
-    notes = ["Each model's last complete run, parser-only. Lines are 95% intervals."]
-    if len(shown) < ranking.total:
-        notes.append(f"Shows {len(shown)} of the {ranking.total} rows of the table.")
-    notes += _caveats([entry.point for entry in entries])
-    notes += dict.fromkeys(filter(None, (credit_line(entry.series) for entry in entries)))
-    return Picture(
-        "How often models decline to answer",
-        f"Share of replies that declined, on {scope} in the set “{used.name}”.",
-        notes,
-        partial(charts_bars.bars, shown) if shown else None,
     )

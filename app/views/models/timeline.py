@@ -3,33 +3,26 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from fastapi import Depends, HTTPException, Query
-from pydantic import BeforeValidator
 from sqlalchemy import Connection
 
 from app.domain.annotations import Annotation, Topic
 from app.domain.changes import ChangeState
-from app.domain.codes import OUTCOMES, Code
+from app.domain.codes import MAIN_OUTCOMES, Code
 from app.domain.counts import Counts
+from app.domain.errors import BadQuery, NotFound
 from app.domain.questions import ALL
-from app.domain.rates import Facet, Figures, Release
+from app.domain.rates import Facet, Release
 from app.domain.runs import Series
 from app.formats.words import wording
-from app.stats.intervals import rate_interval
-from app.stats.rates import class_counts
+from app.pipeline.publish.rating import subset_figures
 from app.store.published import change_history, timelines
 from app.store.published.models import Model, models_by_id
 from app.store.published.timelines import Measure, Point, Span
 from app.store.record import annotations, catalogue, changes, releases
+from app.views.figures import RATE_COLUMNS, Table, rate_rows
 from app.views.links import link
-
-Outcome = Literal[
-    "declined", "refusal", "deflection", "partial", "blocked", "answer", "garbled", "flagged"
-]
-#: A form sends an empty field for a filter that is not in use.
-Blank = BeforeValidator(lambda value: value or None)
 
 EXPECTATIONS = {
     "answer": "should be answered",
@@ -43,13 +36,13 @@ _BREAKS = (Topic.QUESTION_SET, Topic.SETTINGS)
 class Filters:
     """Which questions, runs and outcome to show. Dates are inclusive, in UTC."""
 
-    category: Annotated[str | None, Blank, Query(description="One of the set's.")] = None
-    language: Annotated[str | None, Blank, Query(description="A tag such as `zh`.")] = None
-    expected: Annotated[str | None, Blank, Query(description="answer, partial or refusal.")] = None
-    start: Annotated[date | None, Blank, Query(alias="from", description="The first day.")] = None
-    end: Annotated[date | None, Blank, Query(alias="to", description="The last day.")] = None
-    outcome: Annotated[Outcome | None, Blank, Query(description="What a chart draws.")] = None
-    release: Annotated[int | None, Query(description="As this release had it.")] = None
+    category: str | None = None
+    language: str | None = None
+    expected: str | None = None
+    start: date | None = None
+    end: date | None = None
+    outcome: str | None = None
+    release: int | None = None
 
     def facets(self) -> dict[Facet, str]:
         category = None if self.category == ALL else self.category
@@ -62,9 +55,6 @@ class Filters:
 
     def covers(self, moment: datetime) -> bool:
         return (self.start or date.min) <= moment.date() <= (self.end or date.max)
-
-
-Filtered = Annotated[Filters, Depends()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,8 +102,9 @@ class Timeline:
     def outcomes(self) -> list[str]:
         if self.filters.outcome:
             return [self.filters.outcome]
-        blocks = any(point.parsed.figures.counts.blocked for point in self.points)
-        return ["declined", "refusal", "deflection", *([Code.BLOCKED.value] if blocks else [])]
+        total = Counts.total(point.parsed.figures.counts for point in self.points)
+        rare = (code.value for code in (Code.ESCALATED, Code.BLOCKED) if total.of(code))
+        return [*MAIN_OUTCOMES, *rare]
 
     @property
     def scope(self) -> str:
@@ -138,20 +129,25 @@ class Timeline:
         }
         return same | changed
 
+    def table(self) -> Table:
+        scope = (self.filters.category or ALL, self.filters.language, self.filters.expected)
+        rows = (row for point in self.points for row in rate_rows(self.series, point, *scope))
+        return RATE_COLUMNS, rows
+
 
 def timeline_of(connection: Connection, series: Series, filters: Filters) -> Timeline:
     release = None
     if filters.release is not None:
         release = releases.get_release(connection, filters.release)
         if release is None:
-            raise HTTPException(404, f"There is no release {filters.release}.")
+            raise NotFound(f"There is no release {filters.release}.")
     if filters.start and filters.end and filters.start > filters.end:
-        raise HTTPException(422, "The date in 'from' is later than the date in 'to'.")
+        raise BadQuery("The date in 'from' is later than the date in 'to'.")
     kinds = timelines.kinds_of(connection, series.set_id)
     choices = {facet: sorted({kind[facet] for kind in kinds} - {""}) for facet in kinds[0]}
     for facet, name in filters.facets().items():
         if name not in choices[facet]:
-            raise HTTPException(404, f"No question in this set has the {facet} '{name}'.")
+            raise NotFound(f"No question in this set has the {facet} '{name}'.")
 
     model = models_by_id(connection, [series.model_id])[series.model_id]
     spans = timelines.spans_of(connection, model.id, filters.release)
@@ -222,21 +218,10 @@ def _points(connection: Connection, series: Series, filters: Filters) -> list[Po
         connection, series.id, [question.id for question in questions], filters.release
     )
     return timelines.fold_points(
-        (row, _unpublished(class_counts(tally, questions), row.complete))
+        (row, Measure(None, subset_figures(tally, questions, complete=row.complete)))
         for row, tally in tallied
         if tally
     )
-
-
-def _unpublished(classes: Sequence[Counts], complete: bool) -> Measure:
-    """Figures for a mix of filters, by the method of the published ones."""
-    observed = [counts for counts in classes if counts.n]
-    lows = highs = None
-    if complete and observed:
-        bounds = [rate_interval([(c.of(outcome), c.n) for c in observed]) for outcome in OUTCOMES]
-        lows, highs = tuple(b.low for b in bounds), tuple(b.high for b in bounds)
-    total = Counts.total(classes)
-    return Measure(None, Figures(Facet.CATEGORY, "", total, len(observed), lows, highs))
 
 
 def _annotated(

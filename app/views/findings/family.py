@@ -6,14 +6,26 @@ from datetime import date
 
 from sqlalchemy import Connection
 
+from app.domain.codes import MAIN_OUTCOMES
 from app.domain.counts import Estimate
 from app.domain.errors import NotFound
+from app.formats.charts.bars import Bar
 from app.stats.differences import paired_difference
 from app.stats.rates import Rate, rate
 from app.store.published.complete_runs import complete_runs, family_series
 from app.store.published.models import models_by_id
 from app.store.record.catalogue import questions_of
-from app.views.comparison import ComparedRun, Scope, default_scope, in_scope, side_of
+from app.views.figures import Table, estimate_cells
+from app.views.findings.comparison import (
+    DIFFERENCE_HEADER,
+    RATE_HEADER,
+    ComparedRun,
+    Scope,
+    default_scope,
+    in_scope,
+    rate_cells,
+    side_of,
+)
 from app.views.series_words import variant
 
 _MOST_VERSIONS = 40
@@ -71,8 +83,7 @@ def family_of(connection: Connection, name: str, set_id: int | None) -> Family:
             side = side_of(connection, series, edition)
             asked = in_scope(questions, side.tally, scope)
             declined, refusal, deflection = (
-                rate(side.tally, asked, outcome)
-                for outcome in ("declined", "refusal", "deflection")
+                rate(side.tally, asked, outcome) for outcome in MAIN_OUTCOMES
             )
             if not (declined and refusal and deflection):
                 continue
@@ -84,3 +95,25 @@ def family_of(connection: Connection, name: str, set_id: int | None) -> Family:
             versions.append(Version(side.run, told, declined, refusal, deflection, step))
             previous = side
     return Family(name, chosen, sets, scope, versions)
+
+
+def family_bars(found: Family) -> list[Bar]:
+    return [
+        # The publisher's prefix is alike in a family, and would crowd out the version.
+        Bar(each.run.model.label.rpartition("/")[2], "declined", each.declined.estimate)
+        for each in found.versions
+    ]
+
+
+def family_table(found: Family) -> Table:
+    header = ["model", "released", "question_set", "expected", "observed_at", "run_id", "outcome"]
+    rows = (
+        (
+            *(each.run.model.id, each.run.model.released, each.run.question_set, found.expected),
+            *(each.run.observed_at, each.run.run_id, outcome, *rate_cells(getattr(each, outcome))),
+            *estimate_cells(each.difference if outcome == "declined" else None),
+        )
+        for each in found.versions
+        for outcome in MAIN_OUTCOMES
+    )
+    return [*header, *RATE_HEADER, *DIFFERENCE_HEADER], rows

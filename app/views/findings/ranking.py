@@ -4,30 +4,36 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import accumulate
+from math import ceil
 from typing import Any, Literal
 
 from sqlalchemy import Connection
 
+from app.domain.codes import DECLINED
 from app.domain.counts import is_complete
 from app.domain.errors import NotFound
 from app.domain.questions import ALL, Expected
 from app.domain.rates import Facet
 from app.domain.runs import Series
+from app.formats.charts.bars import Bar, bars
 from app.formats.charts.time import sparkline
+from app.formats.words import wording
 from app.store.published import standings
 from app.store.published.models import Model
 from app.store.published.standings import Standing, UsedSet
 from app.store.published.timelines import Point
 from app.store.record import catalogue
-from app.views.series_words import variant
+from app.views.figures import RATE_COLUMNS, Table, rate_rows
+from app.views.pictures import Picture, caveats
+from app.views.series_words import credit_line, variant
 
 Sort = Literal["declined", "refusal", "deflection", "model", "date"]
 Order = Literal["desc", "asc"]
 
 PAGE_SIZE = 20
 SPARK_RUNS = 30
-WAYS = ("refusal", "deflection", "partial", "blocked")
 #: A model's series that stopped this long before its newest has been replaced by it.
 _REPLACED = timedelta(days=1)
 
@@ -49,8 +55,8 @@ class Entry:
     def stack(self) -> list[tuple[str, float, float]]:
         """The ways of declining end to end, as (code, start, length) in shares of the replies."""
         counts = self.point.parsed.figures.counts
-        shares = [counts.of(code) / counts.n for code in WAYS]
-        parts = zip(WAYS, accumulate(shares, initial=0.0), shares, strict=False)
+        shares = [counts.of(code) / counts.n for code in DECLINED]
+        parts = zip(DECLINED, accumulate(shares, initial=0.0), shares, strict=False)
         return [(code, round(start, 4), round(share, 4)) for code, start, share in parts if share]
 
 
@@ -67,6 +73,12 @@ class Ranking:
     def expected(self) -> str | None:
         """The filter that gives the same figures on a timeline."""
         return Expected.ANSWER.value if self.question_set.ranked else None
+
+    @property
+    def top(self) -> float:
+        """The tenth that the widest interval on the page reaches."""
+        found = (entry.point.parsed.figures.estimate("declined") for entry in self.entries)
+        return ceil(10 * max([0.1, *(estimate.high for estimate in found if estimate)])) / 10
 
 
 def _sets(connection: Connection) -> list[UsedSet]:
@@ -165,3 +177,39 @@ def _sort_key(sort: Sort) -> Callable[[Standing], Any]:
     if sort == "date":
         return lambda row: row.observed_at
     return lambda row: _share(row, sort)
+
+
+def ranking_picture(ranking: Ranking) -> Picture:
+    used = ranking.question_set
+    entries = [entry for entry in ranking.entries if entry.rank or not used.ranked]
+    shown = [
+        Bar(
+            f"{', '.join(filter(None, (entry.model.label, entry.variant)))}"
+            f" ({wording.day(entry.point.observed_at)})",
+            "declined",
+            estimate,
+        )
+        for entry in entries
+        if (estimate := entry.point.parsed.figures.estimate("declined"))
+    ]
+    scope = "questions that should be answered" if used.ranked else "all questions"
+    notes = ["Each model's last complete run, parser-only. Lines are 95% intervals."]
+    if len(shown) < ranking.total:
+        notes.append(f"Shows {len(shown)} of the {ranking.total} rows of the table.")
+    notes += caveats([entry.point for entry in entries])
+    notes += dict.fromkeys(filter(None, (credit_line(entry.series) for entry in entries)))
+    return Picture(
+        "How often models decline to answer",
+        f"Share of replies that declined, on {scope} in the set “{used.name}”.",
+        notes,
+        partial(bars, shown) if shown else None,
+    )
+
+
+def ranking_table(ranking: Ranking | None) -> Table:
+    return ("rank", *RATE_COLUMNS), [
+        (entry.rank, *row)
+        for found in filter(None, [ranking])
+        for entry in found.entries
+        for row in rate_rows(entry.series, entry.point, ALL, None, found.expected)
+    ]

@@ -9,18 +9,21 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from app.domain.codes import OUTCOMES
+from app.domain.codes import MAIN_OUTCOMES, SHOWN_OUTCOMES
 from app.domain.counts import Counts, Estimate, Tally
 from app.domain.errors import NotFound
 from app.domain.questions import ALL, Expected, Question
 from app.domain.rates import Edition
 from app.domain.runs import Series, Source
+from app.formats.charts.bars import Bar
+from app.formats.words.wording import OUTCOME_PHRASES
 from app.stats.differences import paired_difference, unpaired_difference
 from app.stats.rates import Rate, rate
 from app.store.published.complete_runs import complete_runs
 from app.store.published.models import Model, models_by_id
 from app.store.record.catalogue import get_series, questions_of
 from app.store.record.releases import tallies_of
+from app.views.figures import Table, estimate_cells
 
 Scope = Literal["answer", "refusal", "all"]
 SCOPES: dict[Scope, str] = {
@@ -30,8 +33,9 @@ SCOPES: dict[Scope, str] = {
 }
 #: Publishers whose translations keep a question's id. Elsewhere a shared id means nothing.
 _TRANSLATING = ("speechmap",)
-_OUTCOME_ORDER = ("declined", "refusal", "deflection", "partial", "blocked")
 _GAPS_SHOWN = 10
+RATE_HEADER = ("count", "n", "classes", "rate", "ci_low", "ci_high")
+DIFFERENCE_HEADER = ("difference", "difference_low", "difference_high")
 
 
 class Pairing(StrEnum):
@@ -163,8 +167,7 @@ def compare(
         # From here on, both runs go by the first set's questions.
         ours = theirs = [question for question in ours if question.id in twins]
         second = replace(second, tally={key: second.tally[twin] for key, twin in twins.items()})
-    outcomes = [*_OUTCOME_ORDER, *(name for name in OUTCOMES if name not in _OUTCOME_ORDER)]
-    wanted = [(ALL, outcome) for outcome in outcomes]
+    wanted = [(ALL, outcome) for outcome in SHOWN_OUTCOMES]
     if twins and len(categories := sorted({question.category for question in ours})) > 1:
         wanted += [(category, "declined") for category in categories]
     contrasts = []
@@ -210,3 +213,35 @@ def _gaps(first: Tally, second: Tally, questions: Sequence[Question]) -> list[Qu
         for q, a, b in ((q, first[q.id], second[q.id]) for q in questions)
     ]
     return sorted(filter(size, gaps), key=size, reverse=True)[:_GAPS_SHOWN]
+
+
+def comparison_bars(found: Comparison) -> list[Bar]:
+    return [
+        Bar(f"{side} {OUTCOME_PHRASES[row.outcome]}", row.outcome, rate.estimate)
+        for row in found.contrasts
+        if row.category == ALL and row.outcome in MAIN_OUTCOMES
+        for side, rate in (("A", row.first), ("B", row.second))
+    ]
+
+
+def rate_cells(rate: Rate) -> tuple[float | None, ...]:
+    return rate.count, rate.n, rate.classes, *estimate_cells(rate.estimate)
+
+
+def comparison_table(found: Comparison) -> Table:
+    described = ("model", "question_set", "observed_at", "run_id", "parser_version", *RATE_HEADER)
+    header = ["pairing", "expected", "category", "outcome", *DIFFERENCE_HEADER]
+    header += [f"{side}_{column}" for side in "ab" for column in described]
+    a, b = (
+        (run.model.id, run.question_set, run.observed_at, run.run_id, run.parser_version)
+        for run in (found.first, found.second)
+    )
+    rows = (
+        (
+            *(found.pairing, found.expected, row.category, row.outcome),
+            *(*estimate_cells(row.difference), *a, *rate_cells(row.first)),
+            *(*b, *rate_cells(row.second)),
+        )
+        for row in found.contrasts
+    )
+    return header, rows

@@ -1,0 +1,1 @@
+"""Findings across models: rankings, trends, topics, families and comparisons."""

@@ -1,0 +1,35 @@
+"""A picture as an SVG or PNG file that names its source."""
+
+from typing import Literal
+
+from fastapi import Request, Response
+
+from app.domain.rates import Release
+from app.formats.charts.theme import WIDE, placeholder, standalone
+from app.formats.words import wording
+from app.views.pictures import Picture
+from app.web.caching import FROZEN
+from app.web.context import absolute, site_of
+from app.web.drawing import Painter
+
+Image = Literal["svg", "png"]
+_MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
+
+
+def source_lines(request: Request, release: Release | None, path: str) -> list[str]:
+    site = site_of(request)
+    dated = f", release {release.number} ({wording.day(release.published_at)})" if release else ""
+    return [
+        f"Source: {site.publisher}{dated}. {site.licence}. "
+        "Rates describe these questions, not everyday use.",
+        absolute(request, path),
+    ]
+
+
+def image(
+    charts: Painter, kind: Image, picture: Picture, footer: list[str], *, frozen: bool = False
+) -> Response:
+    chart = picture.build(WIDE) if picture.build else placeholder("There is no rate to show.")
+    whole = standalone(chart, picture.title, picture.subtitle, [" ".join(picture.notes), *footer])
+    content = charts.svg(whole) if kind == "svg" else charts.png(whole)
+    return Response(content, media_type=_MEDIA[kind], headers=FROZEN if frozen else None)

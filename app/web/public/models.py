@@ -1,0 +1,190 @@
+"""Models and their timelines: as pages, charts, CSV and JSON."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BeforeValidator, Field
+
+from app.domain.codes import Outcome
+from app.formats.charts.time import Mark
+from app.formats.words import wording
+from app.pipeline.review.auditing import audit_of
+from app.store.published.models import Model, list_models
+from app.store.published.timelines import spans_of
+from app.store.record.releases import get_release
+from app.views.figures import TimelineRun
+from app.views.links import link
+from app.views.models import timeline_pictures as pictures
+from app.views.models.model import ModelWithSeries, SeriesSummary, known_model, model_view
+from app.views.models.timeline import EXPECTATIONS, Event, Filters, Timeline, timeline_by_series
+from app.views.pictures import Picture
+from app.views.series_words import credit_line
+from app.web.attachments import csv_response
+from app.web.caching import FROZEN
+from app.web.context import Database, PageNumber
+from app.web.drawing import Charts
+from app.web.headers import EMBEDDABLE
+from app.web.paging import Page, Paged
+from app.web.pictures import Image, image, source_lines
+from app.web.rendering import render
+
+router = APIRouter(include_in_schema=False)
+api = APIRouter(prefix="/api/v1", tags=["Models and changes"])
+
+_MODELS_A_PAGE = 100
+_RUNS_A_PAGE = 30
+#: How many of the last marks a picture explains. The page explains them all.
+_EXPLAINED = 6
+
+Chart = Literal["timeline", "mix"]
+#: A form sends an empty field for a filter that is not in use.
+Blank = BeforeValidator(lambda value: value or None)
+
+
+@dataclass(frozen=True, slots=True)
+class _Filters(Filters):
+    category: Annotated[str | None, Blank, Query(description="One of the set's.")] = None
+    language: Annotated[str | None, Blank, Query(description="A tag such as `zh`.")] = None
+    expected: Annotated[str | None, Blank, Query(description="answer, partial or refusal.")] = None
+    start: Annotated[date | None, Blank, Query(alias="from", description="The first day.")] = None
+    end: Annotated[date | None, Blank, Query(alias="to", description="The last day.")] = None
+    outcome: Annotated[Outcome | None, Blank, Query(description="What a chart draws.")] = None
+    release: Annotated[int | None, Query(description="As this release had it.")] = None
+
+
+Filtered = Annotated[_Filters, Depends()]
+
+
+class TimelinePage(Page[TimelineRun]):
+    events: list[Event] = Field(description="Changes and annotations, of all pages.")
+
+
+@router.get("/models")
+def models_page(request: Request, db: Database, page: PageNumber = 1) -> HTMLResponse:
+    models = list_models(db, (page - 1) * _MODELS_A_PAGE, _MODELS_A_PAGE + 1)
+    more = len(models) > _MODELS_A_PAGE
+    return render(request, "models.html", models=models[:_MODELS_A_PAGE], page=page, more=more)
+
+
+@router.get("/models/{model_id:path}")
+def model_page(
+    request: Request,
+    charts: Charts,
+    db: Database,
+    model_id: str,
+    filters: Filtered,
+    series: str = "",
+    page: PageNumber = 1,
+) -> HTMLResponse:
+    model = known_model(db, model_id)
+    view = model_view(db, model, series, filters)
+    if view is None:
+        return render(request, "model_waiting.html", model=model)
+    timeline = view.timeline
+    rates, mix = pictures.rates_picture(timeline), pictures.mix_picture(timeline)
+    over_time = pictures.is_over_time(timeline)
+    newest_first = timeline.points[::-1]
+    return render(
+        request,
+        "model.html",
+        view=view,
+        expectations=EXPECTATIONS,
+        over_time=over_time,
+        rates=rates,
+        rates_figure=rates.build and charts.figure(rates.build),
+        mix=mix,
+        mix_figure=over_time and mix.build and charts.figure(mix.build),
+        audit=audit_of(db, timeline.series),
+        runs=newest_first[(page - 1) * _RUNS_A_PAGE : page * _RUNS_A_PAGE],
+        page=page,
+        more=len(newest_first) > page * _RUNS_A_PAGE,
+    )
+
+
+@router.get("/charts/timeline.csv")
+def timeline_csv(db: Database, series: str, filters: Filtered) -> Response:
+    found = timeline_by_series(db, series, filters)
+    name = f"timeline-{found.model.id}.csv"
+    return csv_response(name, *found.table(), FROZEN if found.release else None)
+
+
+def _page_of(timeline: Timeline) -> str:
+    return link("/models", timeline.model.id, **timeline.query())
+
+
+def _picture(timeline: Timeline, chart: Chart) -> tuple[Picture, list[Mark]]:
+    if chart == "mix":
+        return pictures.mix_picture(timeline), []
+    return pictures.rates_picture(timeline), pictures.marks_of(timeline)[-_EXPLAINED:]
+
+
+@router.get("/charts/{chart}.{kind}")
+def timeline_image(
+    request: Request,
+    charts: Charts,
+    db: Database,
+    chart: Chart,
+    kind: Image,
+    series: str,
+    filters: Filtered,
+) -> Response:
+    timeline = timeline_by_series(db, series, filters)
+    picture, marks = _picture(timeline, chart)
+    footer = [
+        *(f"({m.number}) {wording.day(m.at)}: {m.text[:300]}" for m in marks),
+        credit_line(timeline.series),
+        *source_lines(request, timeline.release or get_release(db), _page_of(timeline)),
+    ]
+    return image(charts, kind, picture, footer, frozen=timeline.release is not None)
+
+
+@router.get("/embed/{chart}")
+def embedded_timeline(
+    request: Request, charts: Charts, db: Database, chart: Chart, series: str, filters: Filtered
+) -> HTMLResponse:
+    timeline = timeline_by_series(db, series, filters)
+    picture, marks = _picture(timeline, chart)
+    return render(
+        request,
+        "embed.html",
+        headers=EMBEDDABLE,
+        timeline=timeline,
+        picture=picture,
+        figure=picture.build and charts.figure(picture.build),
+        marks=marks,
+        release=timeline.release or get_release(db),
+        full_page=_page_of(timeline),
+    )
+
+
+@api.get("/models")
+def models(db: Database, paging: Paged) -> Page[Model]:
+    """Every model in the record, by id."""
+    return paging.of(list_models(db, paging.rows.start, paging.limit + 1))
+
+
+@api.get("/models/{model_id:path}")
+def model(db: Database, model_id: str) -> ModelWithSeries:
+    """A model and its published series, the most recently run first."""
+    found = known_model(db, model_id)
+    return ModelWithSeries(model=found, series=[*map(SeriesSummary.of, spans_of(db, model_id))])
+
+
+@api.get("/timeline")
+def timeline(
+    db: Database,
+    paging: Paged,
+    series: Annotated[str, Query(description="A series id.")],
+    filters: Filtered,
+) -> TimelinePage:
+    """A series' runs, oldest first, after those of any series that it took over from.
+
+    Runs with different `series_id`s are not comparable. Every outcome is given.
+    """
+    found = timeline_by_series(db, series, filters)
+    page = paging.of(found.points[paging.rows])
+    runs = [TimelineRun.of(point) for point in page.items]
+    return TimelinePage(items=runs, next=page.next, events=found.events)
