@@ -13,6 +13,7 @@ from app.domain.counts import Counts
 from app.domain.errors import InputError
 from app.domain.replies import Kind, Reply
 from app.domain.runs import Run, Series
+from app.pipeline.imports.released import release_of
 from app.pipeline.imports.runs import store_runs
 from app.pipeline.imports.sets import ImportedSet
 from app.pipeline.publish.coding import PARSER, Parser
@@ -70,7 +71,12 @@ def import_archive(
                 connection.commit()
     found.sort(key=lambda one: (one.series.set_name, one.series.model_id, one.run.observed_at))
     progress("Publishing")
-    return Imported(rows, added, found, None if dry_run else publish(engine, parser))
+    if dry_run:
+        return Imported(rows, added, found, None)
+    published = publish(engine, parser)
+    # A running worker may have published these runs first.
+    with engine.connect() as connection:
+        return Imported(rows, added, found, release_of(connection, run_ids) or published)
 
 
 def _count(connection: Connection, run_id: int, parser: Parser) -> ImportedRun:
