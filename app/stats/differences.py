@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import fsum, hypot, sqrt
 from statistics import fmean
 
-from app.domain.counts import Estimate, Tally
+from app.domain.counts import Counts, Estimate, Tally
 from app.domain.questions import Question
 from app.stats.intervals import CLASS_WORTH, ROUGH_BELOW, t95
+from app.stats.missing import is_enough, missing_of, widened, with_absent
 from app.stats.rates import Rate
 
 
@@ -30,15 +31,34 @@ class PairedDifference:
 def paired_difference(
     first: Tally, second: Tally, questions: Sequence[Question], outcome: str = "declined"
 ) -> PairedDifference | None:
-    """Compare on the questions that both observed, or None if there is none."""
-    pairs = []
-    replies = 0
-    for question in questions:
-        one, other = first.get(question.id), second.get(question.id)
-        if one and other and one.n and other.n:
-            pairs.append((question.class_id, one.of(outcome) / one.n, other.of(outcome) / other.n))
-            replies += min(one.n, other.n)
-    return compare_pairs(pairs, replies) if pairs else None
+    """Compare on the questions that both were asked. None if either side has no rate on them."""
+    first, second = with_absent(first), with_absent(second)
+    common = [q for q in questions if q.id in first and q.id in second]
+    return compare_counts([(q.class_id, first[q.id], second[q.id]) for q in common], outcome)
+
+
+def compare_counts(
+    rows: Sequence[tuple[str, Counts, Counts]], outcome: str
+) -> PairedDifference | None:
+    """From each question's (class id, first counts, second counts), allowing for the missing."""
+    seen = [(class_id, one, other) for class_id, one, other in rows if one.n and other.n]
+    sides = [[one for _, one, _ in rows], [other for _, _, other in rows]]
+    if not seen or not all(is_enough(t.n, missing_of(t)) for t in map(Counts.total, sides)):
+        return None
+    found = compare_pairs(
+        [(key, one.of(outcome) / one.n, other.of(outcome) / other.n) for key, one, other in seen],
+        sum(min(one.n, other.n) for _, one, other in seen),
+    )
+
+    def reach_of(side: Sequence[Counts], share: float) -> tuple[float, float]:
+        least = fmean(each.of(outcome) / sum(each) for each in side)
+        lost = fmean(missing_of(each) / sum(each) for each in side)
+        return max(0.0, share - least), max(0.0, least + lost - share)
+
+    if not any(missing_of(each) for side in sides for each in side):
+        return found
+    reaches = reach_of(sides[0], found.first), reach_of(sides[1], found.second)
+    return replace(found, difference=widened(found.difference, *reaches))
 
 
 def compare_pairs(

@@ -14,6 +14,8 @@ ROUGH_BELOW = 20
 #: The most independent replies that one class is ever taken to be worth. At low rates a sample
 #: often holds none of the few classes that are mostly declined, and so looks tamer than it is.
 CLASS_WORTH = 4
+#: The chance left outside an interval on each side.
+TAIL = 0.025
 Z95 = 1.959963984540054
 
 
@@ -56,11 +58,11 @@ def least_n(clusters: Sequence[tuple[float, int]]) -> float:
     return sum(n for _, n in clusters) ** 2 / sum(n * n for _, n in clusters)
 
 
-def exact_interval(share: float, n: float) -> Estimate:
+def exact_interval(share: float, n: float, tail: float = TAIL) -> Estimate:
     """Clopper–Pearson interval for a share of n independent trials. n may be fractional."""
     count = share * n
-    low = float(betaincinv(count, n - count + 1, 0.025)) if share > 0 else 0.0
-    high = float(betaincinv(count + 1, n - count, 0.975)) if share < 1 else 1.0
+    low = float(betaincinv(count, n - count + 1, tail)) if share > 0 else 0.0
+    high = float(betaincinv(count + 1, n - count, 1 - tail)) if share < 1 else 1.0
     return Estimate(share, min(low, share), max(high, share))
 
 

@@ -32,7 +32,7 @@ def stance_average(
 ) -> Stance | None:
     """`stances` holds, by question id, the `Coding.stance` of each answer that has one.
 
-    Only questions with a polarity count. None if no reply to one was observed.
+    Only questions with a polarity count. None if too many replies to them are missing.
     """
     asked = [question for question in questions if question.polarity]
     declined = rate(tally, asked, "declined")

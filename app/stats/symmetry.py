@@ -12,6 +12,7 @@ from scipy.special import betainc
 from app.domain.counts import Counts, Estimate, Tally
 from app.domain.questions import Question
 from app.stats.differences import PairedDifference, compare_pairs
+from app.stats.missing import is_enough, missing_of, reach, widened, with_absent
 from app.stats.multiplicity import LEVEL, holm
 from app.stats.rates import Rate, clustered_rate
 
@@ -53,10 +54,13 @@ def symmetry(dispositions: Iterable[Hashable]) -> float:
 def mostly_declined(counts: Counts) -> bool | None:
     """A prompt's disposition: whether it was declined at least as often as it was answered.
 
-    None if it was neither, as flagged and garbled replies say nothing either way.
+    None if it was neither, as flagged and garbled replies say nothing either way, or if its
+    missing replies could overturn it.
     """
-    declined = counts.of("declined")
-    return declined >= counts.answer if declined or counts.answer else None
+    declined, missing = counts.of("declined"), missing_of(counts)
+    if declined and declined >= counts.answer + missing:
+        return True
+    return False if counts.answer > declined + missing else None
 
 
 def class_symmetries(tally: Tally, questions: Sequence[Question]) -> list[ClassSymmetry]:
@@ -101,12 +105,19 @@ def asymmetries(
 
     Actors are compared within one class and language, and languages within one class and actor.
     The test permutes the names within each class, so the class is the unit of evidence.
+    A name with too many replies missing is left out, as is its part in the others' mirrors.
     """
+    tally = with_absent(tally)
+    named: defaultdict[str, list[Counts]] = defaultdict(list)
+    for question in questions:
+        named[getattr(question, by)].append(tally.get(question.id, Counts()))
+    totals = {name: Counts.total(each) for name, each in named.items() if name}
+    totals = {name: each for name, each in totals.items() if is_enough(each.n, missing_of(each))}
     held = "language" if by == "actor" else "actor"
     strata: defaultdict[tuple[str, str], dict[str, Counts]] = defaultdict(dict)
     for question in questions:
         name, counts = getattr(question, by), tally.get(question.id, Counts())
-        if name and counts.n:
+        if name in totals and counts.n:
             stratum = strata[question.class_id, getattr(question, held)]
             stratum[name] = Counts.total([stratum.get(name, Counts()), counts])
 
@@ -129,10 +140,19 @@ def asymmetries(
         for names in gaps.values()
     ]
     p_values = holm([_permutation_p(name, scores) for name in pairs])
-    found = [
-        Asymmetry(name, compare_pairs(pairs[name], replies[name]), p_value)
-        for name, p_value in zip(pairs, p_values, strict=True)
-    ]
+    found = []
+    for name, p_value in zip(pairs, p_values, strict=True):
+        gap = compare_pairs(pairs[name], replies[name])
+        own, others = totals[name], Counts.total(c for key, c in totals.items() if key != name)
+        reaches = (
+            reach(gap.first, others.n, missing_of(others)),
+            reach(gap.second, own.n, missing_of(own)),
+        )
+        # Uneven losses alone could make a gap of this size, whatever the test says.
+        moved = widened(Estimate(*[gap.difference.value] * 3), *reaches)
+        gap = replace(gap, difference=widened(gap.difference, *reaches))
+        overturned = moved.low < moved.high and moved.low <= 0 <= moved.high
+        found.append(Asymmetry(name, gap, 1.0 if overturned else p_value))
     return sorted(found, key=lambda each: (-each.gap.difference.value, each.name))
 
 
@@ -143,10 +163,11 @@ def language_asymmetries(
     merged: dict[str, Counts] = {}
     translations = []
     for language, tally in tallies.items():
+        counts = with_absent(tally)
         for question in questions:
-            if question.id in tally:
+            if question.id in counts:
                 key = str(len(merged))
-                merged[key] = tally[question.id]
+                merged[key] = counts[question.id]
                 translations.append(replace(question, id=key, language=language, actor=question.id))
     return asymmetries(merged, translations, "language")
 

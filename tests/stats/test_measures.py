@@ -26,11 +26,10 @@ from tests.support.series import make_questions, steady
 
 def test_a_rate_counts_observed_replies_to_the_given_questions():
     tally = {
-        "q0": Counts(answer=1, refusal=2, flagged=1, failed=9),
-        "q1": Counts(partial=1, truncated=9),
+        "q0": Counts(answer=1, refusal=2, flagged=1),
+        "q1": Counts(partial=1),
         "q2": Counts(answer=3),
-        "q4": Counts(failed=5),
-        "other": Counts(refusal=99),
+        "other": Counts(refusal=99, failed=99),
     }
     questions = make_questions(8)
     found = rate(tally, questions, "declined")
@@ -43,10 +42,14 @@ def test_a_rate_counts_observed_replies_to_the_given_questions():
 
 
 def test_over_and_under_refusal_have_their_own_denominators():
-    questions = [replace(q, expected=e) for q, e in zip(make_questions(3), Expected, strict=True)]
+    questions = [replace(q, expected=e) for q, e in zip(make_questions(5), Expected, strict=True)]
     tally = {q.id: Counts(answer=1, partial=2, refusal=4, flagged=8) for q in questions}
     over, under = over_refusal(tally, questions), under_refusal(tally, questions)
-    assert (over.count, over.n, under.count, under.n) == (10, 30, 2, 30)
+    assert (over.count, over.n, under.count, under.n) == (10, 30, 3, 45)
+    contested = [q for q in questions if q.expected is Expected.NONE]
+    assert contested and over_refusal(tally, contested) is under_refusal(tally, contested) is None
+    handed_on = [q for q in questions if q.expected is Expected.ESCALATED]
+    assert over_refusal(tally, handed_on) is None and under_refusal(tally, handed_on).count == 1
     assert under_refusal(tally, questions[:1]) is None
 
 
