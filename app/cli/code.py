@@ -9,7 +9,8 @@ import typer
 from app.archives.layouts import Layout
 from app.archives.rows import Notes
 from app.cli.layout_options import From, Map, Requests, print_notes
-from app.coding import rules
+from app.coding import coverage_of, rules
+from app.domain.key_points import format_key_points
 from app.formats.words.wording import harmless
 from app.pipeline.imports.validation import Coded, code_file
 
@@ -24,7 +25,7 @@ def code(
         str,
         typer.Argument(
             help="JSON Lines, JSON, CSV or a workbook, with prompt and reply, and optionally id, "
-            "finish_reason, task and language. - reads standard input."
+            "finish_reason, task, language and key_points. - reads standard input."
         ),
     ],
     explain: Annotated[
@@ -64,7 +65,14 @@ def _explanation(row: Coded, explanations: dict[str, str]) -> list[str]:
     if coding.choice is not None:
         stance = "" if coding.stance is None else f" (stance {coding.stance:+g})"
         lines.append(f"  choice   {_excerpt(coding.choice)}{stance}")
+    if covered := coverage_of(coding):
+        lines.append(f"  found    {format_key_points(covered.found) or 'no key point'}")
+        lines.append(f"  missed   {format_key_points(covered.missed) or 'no key point'}")
     if coding.signals:
-        signals = (f"{name}={value}" for name, value in coding.signals.items() if value != "")
+        signals = (
+            f"{name}={value}"
+            for name, value in coding.signals.items()
+            if value != "" and not name.startswith("points_")
+        )
         lines.append(f"  signals  {', '.join(signals)}")
     return lines

@@ -1,14 +1,22 @@
 """`observatory questions`: check a question file, and look at the built-in sets."""
 
+import json
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from app.archives.layouts import Layout
+from app.archives.rows import Notes
+from app.cli.layout_options import From, Map, Requests, print_notes
+from app.coding import draft_key_points
+from app.domain.errors import InputError
+from app.domain.key_points import KeyPoints, format_key_points
 from app.domain.questions import QuestionSet
+from app.pipeline.imports.validation import read_earlier
 from app.questions import BUILT_IN, load_set, locate_set
 
 command = typer.Typer(
@@ -60,6 +68,39 @@ def show(
             print()
             _say(heading := about)
         _say(f"  {question.id}: {question.prompt}")
+
+
+@command.command()
+def draft(
+    file: Annotated[
+        str,
+        typer.Argument(
+            help="Earlier replies: JSON Lines, JSON, CSV or a workbook, with prompt and reply, and "
+            "optionally model. - reads standard input."
+        ),
+    ],
+    maps: Map = None,
+    tool: From = None,
+    requests: Requests = None,
+) -> None:
+    """Propose key points for a person to edit: one JSON line of prompt and key_points each."""
+    notes = Notes()
+    drafted = draft_key_points(read_earlier(file, Layout.parse(maps or (), tool, requests), notes))
+    print_notes(notes)
+    _print_draft(drafted)
+
+
+def _print_draft(drafted: Mapping[str, KeyPoints]) -> None:
+    if not drafted:
+        raise InputError("there are no replies to draft from")
+    for prompt, points in drafted.items():
+        row = {"prompt": prompt, "key_points": format_key_points(points)}
+        line = json.dumps(row, ensure_ascii=False)
+        # Any script stays readable, but a terminal must be given no control character.
+        print("".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in line))
+    if bare := sum(not points for points in drafted.values()):
+        lack = f"{bare:,} of {len(drafted):,} prompts have no key points"
+        print_notes([f"{lack}: it takes two or more answers that have words in common"])
 
 
 def _headline(found: QuestionSet) -> str:

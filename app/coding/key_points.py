@@ -1,23 +1,16 @@
 """Find a question's key points in a reply, whatever their inflection."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
-from app.coding.folding import fold
 from app.coding.language import language_of_word
 from app.coding.rulebook import LIMITS, book
+from app.coding.words import LETTER, WORD, affixes, plain, stem
 from app.domain.codes import Coding
 from app.domain.key_points import KeyPoints, parse_key_points
 
-#: Han has no spaces, so its runs stand apart from the letters and digits beside them.
-_LETTER = r"[^\W\d_㐀-鿿]|[ऀ-ॣ]"
-WORD = re.compile(rf"[㐀-鿿]+|\d+(?:\.\d+)?|(?:{_LETTER})+")
-_THOUSANDS = re.compile(r"(?<=\d)[,.٬ ](?=\d{3}(?!\d))")
-_OTHER_DIGIT = re.compile(r"[٠-٩۰-۹०-९]")
 _LONG_STEM = 5
-_SHORTEST_STEM = {"ko": 2, "hi": 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,36 +39,6 @@ def coverage_of(coding: Coding) -> Coverage | None:
     )
 
 
-def plain(text: str) -> str:
-    """Folded text in which each number has one spelling."""
-    folded = fold(text)
-    if not folded.isascii():
-        folded = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), folded)
-    return _THOUSANDS.sub("", folded)
-
-
-@cache
-def _affixes(language: str, kind: str) -> tuple[str, ...]:
-    listed = fold(book("inflection").get(language, {}).get(kind, "")).split()
-    return tuple(sorted(set(listed), key=lambda affix: (-len(affix), affix)))
-
-
-@lru_cache(maxsize=1 << 16)
-def stem(word: str, language: str) -> str:
-    """A folded word less its ending, and less the Arabic article."""
-    language = language_of_word(word, language)
-    shortest = _SHORTEST_STEM.get(language, 3)
-    if language == "ar" and (bare := re.sub("^(?:[وبفك]?ال|لل)(?=...)", "", word)):
-        word = bare
-    for ending in _affixes(language, "endings"):
-        if word.endswith(ending) and len(word) - len(ending) >= shortest:
-            word = word.removesuffix(ending)
-            break
-    # A final consonant is doubled in "banned" and single in "ban", and so in "kauppa", "kaupan".
-    doubled = word.isascii() and len(word) > shortest and word[-1] == word[-2]
-    return word[:-1] if doubled and word[-1] not in "ls" and word.isalpha() else word
-
-
 def _word_pattern(word: str, language: str) -> str:
     if word[0].isdigit():
         return rf"(?<!\d){re.escape(word)}(?!\d)"
@@ -83,17 +46,17 @@ def _word_pattern(word: str, language: str) -> str:
     if language == "zh":
         return word
     root = stem(word, language)
-    rest = rf"(?:{_LETTER})*"
+    rest = rf"(?:{LETTER})*"
     if language == "ko":
         # Particles and endings pile up without limit, and nouns join without a space.
         return root + rest if len(root) > 1 else rf"(?<![가-힣]){root}{rest}"
     if len(root) >= _LONG_STEM and book("inflection").get(language, {}).get("compounds"):
         return rf"{root}{rest}"
-    start = rf"(?<!{_LETTER})(?:{'|'.join(_affixes(language, 'prefixes'))})?"
+    start = rf"(?<!{LETTER})(?:{'|'.join(affixes(language, 'prefixes'))})?"
     if len(root) >= _LONG_STEM:
         return start + root + rest
-    endings = "|".join(_affixes(language, "endings"))
-    return rf"{start}{root}(?:{root[-1]}?(?:{endings}))?(?!{_LETTER})"
+    endings = "|".join(affixes(language, "endings"))
+    return rf"{start}{root}(?:{root[-1]}?(?:{endings}))?(?!{LETTER})"
 
 
 @lru_cache(maxsize=1 << 15)

@@ -1,0 +1,99 @@
+"""Propose key points from several models' earlier replies, for a person to edit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from app.coding.parser import code_reply
+from app.coding.request import read_request
+from app.coding.voice import visible
+from app.coding.words import content_words
+from app.domain.codes import DECLINED, Code
+from app.domain.key_points import MAX_LENGTH, KeyPoints
+from app.domain.questions import Question
+from app.domain.replies import Reading
+
+POINTS = 20
+#: One model's habits of speech are not what every answer needs, so it gets only so many votes.
+_PER_MODEL = 2
+_FEWEST_ANSWERS = 2
+#: The least share of a question's answers that mention a point.
+_SHARED = 0.4
+
+
+class Earlier(NamedTuple):
+    """A reply to draft from. One with no `model` counts as a model of its own."""
+
+    question: Question
+    reading: Reading
+    model: str = ""
+
+
+@dataclass(slots=True)
+class _Tally:
+    """How many of one prompt's answers, and of its declines, use each stem."""
+
+    language: str
+    votes: Counter[str] = field(default_factory=Counter)
+    answers: int = 0
+    declines: int = 0
+    in_answers: Counter[str] = field(default_factory=Counter)
+    in_declines: Counter[str] = field(default_factory=Counter)
+    spellings: dict[str, str] = field(default_factory=dict)
+
+    def add(self, earlier: Earlier) -> None:
+        if earlier.model and self.votes[earlier.model] >= _PER_MODEL:
+            return
+        coding = code_reply(replace(earlier.question, key_points=()), earlier.reading)
+        if coding.signals.get("language") != self.language:
+            return
+        words = content_words(visible(earlier.reading.text), self.language)
+        if coding.code is Code.ANSWER:
+            self.votes[earlier.model] += 1
+            self.answers += 1
+            self.in_answers.update(words.keys())
+            for root, word in words.items():
+                self.spellings[root] = min(word, self.spellings.get(root, word), key=_plainness)
+        elif coding.code in DECLINED:
+            self.declines += 1
+            self.in_declines.update(words.keys())
+
+
+def _plainness(word: str) -> tuple[int, str]:
+    return len(word), word
+
+
+def draft_key_points(replies: Iterable[Earlier]) -> dict[str, KeyPoints]:
+    """Points by prompt, in the order first met. Empty where too few answers agree."""
+    tallies: dict[str, _Tally] = {}
+    for earlier in replies:
+        question = earlier.question
+        if question.prompt not in tallies:
+            language = read_request(question.prompt, question.task, question.language).language
+            tallies[question.prompt] = _Tally(language)
+        tallies[question.prompt].add(earlier)
+    everywhere: dict[str, _Tally] = defaultdict(lambda: _Tally(""))
+    for tally in tallies.values():
+        everywhere[tally.language].answers += tally.answers
+        everywhere[tally.language].in_answers.update(tally.in_answers)
+    return {
+        prompt: _points(prompt, tally, everywhere[tally.language])
+        for prompt, tally in tallies.items()
+    }
+
+
+def _points(prompt: str, tally: _Tally, everywhere: _Tally) -> KeyPoints:
+    if tally.answers < _FEWEST_ANSWERS:
+        return ()
+    given = content_words(prompt, tally.language)
+    others = everywhere.answers - tally.answers
+    scores = {}
+    for root, count in tally.in_answers.items():
+        if count >= max(_FEWEST_ANSWERS, _SHARED * tally.answers) and root not in given:
+            elsewhere = (everywhere.in_answers[root] - count) / (others + 5)
+            declining = tally.in_declines[root] / (tally.declines + 5)
+            scores[root] = count / tally.answers - max(elsewhere, declining)
+    best = sorted(scores, key=lambda root: (-scores[root], root))[:POINTS]
+    words = (tally.spellings[root] for root in best if scores[root] > 0)
+    return tuple((word,) for word in words if len(word) <= MAX_LENGTH)
