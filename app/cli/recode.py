@@ -9,7 +9,10 @@ from rich.progress import Progress
 
 from app.cli.publish import describe
 from app.pipeline.publish.coding import PARSER
+from app.pipeline.publish.keys import edits_in, save_edits
 from app.pipeline.publish.recoding import Preview, preview, recode
+from app.questions import load_set
+from app.settings import load_settings
 from app.store.db.database import open_database
 
 command = typer.Typer(add_completion=False)
@@ -24,34 +27,42 @@ def recode_history(
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
 ) -> None:
-    """Apply this version's parser to the whole history, and publish the revisions.
+    """Apply this version's parser and today's key points to the whole history, as revisions.
 
     It says first what would move, resumes if it is interrupted, and never raises a change alert.
     """
+    settings = load_settings()
+    specs = dict.fromkeys(spec for model in settings.config.models for spec in model.questions)
+    edits = edits_in(load_set(spec, settings.folder) for spec in specs)
     with open_database() as engine:
         with Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("Coding runs", total=None)
             found = preview(
                 engine,
                 keep=not dry_run,
+                edits=edits,
                 progress=lambda done, total: bar.update(task, completed=done, total=total),
             )
         if not found.runs:
-            print(f"Every published run already uses parser version {PARSER.version}.")
+            print(
+                f"Every published run already uses parser version {PARSER.version}, "
+                "and its set's key points."
+            )
             return
         _report(found)
         asks = sys.stdin.isatty() and not yes
         if dry_run or (asks and not typer.confirm("Publish these revisions?", err=True)):
             print("Nothing was published.")
             return
+        save_edits(engine, edits)
         for published in recode(engine):
             print(describe(published), flush=True)
 
 
 def _report(found: Preview) -> None:
     print(
-        f"Parser version {PARSER.version} codes {found.recoded.total():,} of {found.replies:,} "
-        f"replies differently. Runs to revise: {found.runs:,}."
+        f"Parser version {PARSER.version}, with today's key points, codes "
+        f"{found.recoded.total():,} of {found.replies:,} replies differently. Runs to revise: {found.runs:,}."
     )
     for (old, new), count in found.recoded.most_common():
         print(f"  {count:>9,}  {old} -> {new}")

@@ -1,8 +1,12 @@
 """Key points: what any real answer to a question mentions, as a person reads and edits them."""
 
+import json
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from app.domain.errors import InputError
+from app.domain.replies import text_hash
 
 #: Points, each with the alternative words or phrases that show it. Empty when there is no key.
 KeyPoints = tuple[tuple[str, ...], ...]
@@ -10,6 +14,8 @@ KeyPoints = tuple[tuple[str, ...], ...]
 MAX_POINTS = 50
 MAX_ALTERNATIVES = 30
 MAX_LENGTH = 80
+#: Joins the two parts of a stored parser version, as in `2+5d41402abc4b`.
+KEY_MARK = "+"
 
 # Chinese and Arabic keyboards have their own semicolons, and a spreadsheet cell has lines.
 _POINTS = re.compile(r"[;；؛\r\n]")
@@ -52,3 +58,33 @@ def _checked(alternative: str) -> str:
 def format_key_points(points: KeyPoints) -> str:
     """The one spelling, which `parse_key_points` reads back."""
     return "; ".join("|".join(point) for point in points)
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerKey:
+    """The key points of one set, in their one spelling, by the hash of each prompt."""
+
+    points: Mapping[str, str]
+
+    @property
+    def version(self) -> str:
+        """A hash, and so alike in every home. Empty if there are no points."""
+        return text_hash(json.dumps(sorted(self.points.items())))[:12] if self.points else ""
+
+    def of(self, prompt: str) -> KeyPoints:
+        return parse_key_points(self.points.get(text_hash(prompt), ""))
+
+    def edited(self, edits: Mapping[str, str]) -> "AnswerKey":
+        """An empty edit removes a prompt's points. Prompts that are not named keep theirs."""
+        return AnswerKey({h: points for h, points in {**self.points, **edits}.items() if points})
+
+
+def keyed_version(rules: str, key: str) -> str:
+    """Names all that decides a code, so that two codes with one version are comparable."""
+    return f"{rules}{KEY_MARK}{key}" if key else rules
+
+
+def version_parts(parser_version: str) -> tuple[str, str]:
+    """The version of the rules, and that of the answer key or an empty string."""
+    rules, _, key = parser_version.partition(KEY_MARK)
+    return rules, key

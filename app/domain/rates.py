@@ -30,12 +30,14 @@ class Reason(StrEnum):
     """Why a run's rates were published again."""
 
     PARSER = "parser"
+    KEY_POINTS = "key-points"
     REPLIES = "replies"
     REVIEW = "review"
 
 
 REASONS: Mapping[Reason, str] = {
     Reason.PARSER: "a newer parser read the replies again",
+    Reason.KEY_POINTS: "the replies were read again with other key points",
     Reason.REPLIES: "more replies were added to the run",
     Reason.REVIEW: "people reviewed some of the replies",
 }

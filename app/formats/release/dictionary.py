@@ -47,7 +47,11 @@ _OBSERVED = Column("observed_at", "datetime", "When the run began, in UTC.")
 _SERIES = Column("series_id", "string", "One model configuration on one version of one set.")
 _RUN = Column("run_id", "integer", "The run: one asking of the set. See `/runs/{run_id}`.")
 _VERSION = Column("question_set_version", "string", "A hash that names the set's version.")
-_PARSER = Column("parser_version", "string", "The version of the rules that coded the replies.")
+_PARSER = Column(
+    "parser_version",
+    "string",
+    "The version of the rules that coded the replies. With key points, `+` and their hash follow.",
+)
 _RELEASE = Column("release", "integer", "The release that first published this row.")
 _SOURCE = (
     Column("source", "string", "`probe` if this program asked, or else the importer's name."),
@@ -158,6 +162,7 @@ PARSER_COLUMNS = (
     Column("template", "string", "The template that the prompt was filled from.", True),
     Column("polarity", "integer", "On a stance question, 1 or -1: which way agreeing points."),
     Column("thresholds", "object", "Parser thresholds that the question sets for itself."),
+    Column("key_points", "string", "What the reply was held to. Left out if there are none.", True),
 )
 
 NOTE_COLUMNS = (
@@ -220,6 +225,7 @@ EXACT_REPLIES = File(
     frozen=False,
     columns=REPLY_COLUMNS + PARSER_COLUMNS,
 )
+ALWAYS_IN_A_REPLY = [name for name in EXACT_REPLIES.header if name != "key_points"]
 EVIDENCE = File(
     "evidence.jsonl", "Each run's codes, text hashes and every rate ever published for it. No text."
 )

@@ -4,6 +4,7 @@ from sqlalchemy import Engine
 
 from app.domain.errors import InputError
 from app.pipeline.probe.runs import Probe, probes_of, register
+from app.pipeline.publish.keys import edits_in, save_edits
 from app.providers import check_model
 from app.questions import set_name
 from app.settings import Settings
@@ -21,7 +22,9 @@ def checked_probes(settings: Settings) -> list[Probe]:
 
 
 def register_all(engine: Engine, probes: list[Probe]) -> dict[str, Probe]:
-    """Store each series, so that labels and privacy take effect at once. Gives them by id."""
+    """Store each series, so that labels, privacy and key points take effect. Gives them by id."""
+    # Only here: a scheduler that read its files long ago must not put old points back.
+    save_edits(engine, edits_in(probe.question_set for probe in probes))
     registered = {}
     for probe in probes:
         with engine.begin() as connection:

@@ -8,6 +8,7 @@ from statistics import median
 from sqlalchemy import Connection
 
 from app.domain.annotations import Annotation, Topic
+from app.domain.key_points import version_parts
 from app.domain.rates import Edition
 from app.domain.runs import Run, Series
 from app.store.record import annotations, catalogue, releases
@@ -36,7 +37,9 @@ def annotate_run(connection: Connection, run: Run, series: Series, edition: Edit
 
 
 def annotate_parser(connection: Connection, series: Series, version: str, at: datetime) -> None:
-    text = f"Parser version {version} came into use. Each rate names the version that coded it."
+    rules, key = version_parts(version)
+    used = f"Parser version {rules} came into use" + (f" with the answer key {key}" if key else "")
+    text = f"{used}. Each rate names the version that coded it."
     note = Annotation(series.model_id, series.id, at, Topic.PARSER, text)
     annotations.add_annotation(connection, note, key=f"parser:{series.id}:{version}")
 

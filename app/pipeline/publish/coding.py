@@ -1,31 +1,52 @@
-"""Code stored replies."""
+"""Code stored replies, with the key points that are in force for their set."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from sqlalchemy import Connection
 
 from app.coding import PARSER_VERSION, code_reply
 from app.domain.codes import Coding
+from app.domain.key_points import AnswerKey, keyed_version
 from app.domain.questions import Question
 from app.domain.replies import Reading
-from app.store.record import codes
+from app.store.record import answer_keys, catalogue, codes
 
 
 @dataclass(frozen=True, slots=True)
 class Parser:
-    """A version of the rules."""
+    """A version of the rules, alone or holding one set's answer key."""
 
     version: str
     read: Callable[[Question, Reading], Coding]
+    keyed: bool = False
 
     def is_older_than(self, version: str) -> bool:
         ours, theirs = ([*map(int, re.findall(r"\d+", v))] for v in (self.version, version))
         return ours < theirs
 
+    def holding(self, key_version: str, get_key: Callable[[], AnswerKey]) -> "Parser":
+        """The key is fetched only if a reply has to be read."""
+        key = cache(get_key)
+
+        def read(question: Question, reading: Reading) -> Coding:
+            return self.read(replace(question, key_points=key().of(question.prompt)), reading)
+
+        version = keyed_version(self.version, key_version)
+        return Parser(version, read if key_version else self.read, keyed=True)
+
 
 PARSER = Parser(PARSER_VERSION, code_reply)
+
+
+def with_key(connection: Connection, parser: Parser, set_name: str) -> Parser:
+    """The parser as it codes that set now. One that holds a key already keeps it."""
+    if parser.keyed:
+        return parser
+    version = answer_keys.version_in_force(connection, set_name)
+    return parser.holding(version, lambda: answer_keys.get_key(connection, version))
 
 
 def coding_of(connection: Connection, reply: codes.Codable, parser: Parser) -> Coding:
@@ -37,7 +58,10 @@ def coding_of(connection: Connection, reply: codes.Codable, parser: Parser) -> C
     return replace(coding, parser_version=parser.version)
 
 
-def code_run(connection: Connection, run_id: int, parser: Parser = PARSER) -> None:
-    """Code those of a run's replies that this parser has not coded yet."""
+def code_run(connection: Connection, run_id: int, parser: Parser = PARSER) -> str:
+    """Code those of a run's replies that need it, and give the version that their codes bear."""
+    if not parser.keyed:
+        parser = with_key(connection, parser, catalogue.set_name_of(connection, run_id))
     for batch in codes.codable_replies(connection, run_id, uncoded_by=parser.version):
         codes.add_codes(connection, {r.reply_id: coding_of(connection, r, parser) for r in batch})
+    return parser.version

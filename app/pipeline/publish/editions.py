@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.domain.codes import Code
 from app.domain.counts import Counts, Tally, is_complete
+from app.domain.key_points import version_parts
 from app.domain.rates import Basis, Edition, Evidence, Facet, Figures, Rates, Reason
 from app.domain.runs import Origin, Run, Series
 from app.formats.release import manifest
@@ -23,6 +24,7 @@ Slices = dict[tuple[Facet, str], Figures]
 class Measured:
     """A run as one parser version, and perhaps people, have coded it."""
 
+    parser_version: str
     cells: Counter[Cell]
     evidence_hash: str
     last_reply_id: int
@@ -44,14 +46,14 @@ def observed_in(tally: Tally, origin: Origin) -> int:
 
 def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int = 0) -> Measured:
     """Code whatever of the run is uncoded, and count in one pass that keeps no reply."""
-    code_run(connection, run.id, parser)
+    version = code_run(connection, run.id, parser)
     cells: Counter[Cell] = Counter()
     by_question: Counter[tuple[str, Code]] = Counter()
     last_reply_id = 0
 
     def counted() -> Iterator[Evidence]:
         nonlocal last_reply_id
-        for key, row in codes.evidence_of(connection, run.id, parser.version, last_verdict):
+        for key, row in codes.evidence_of(connection, run.id, version, last_verdict):
             cells[cell_of(row)] += 1
             by_question[key, row.code] += 1
             last_reply_id = row.reply_id
@@ -61,7 +63,7 @@ def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int 
     tally = counts_by(by_question.items())
     observed = observed_in(tally, run.origin)
     complete = is_complete(observed, run.planned)
-    return Measured(cells, digest, last_reply_id, tally, observed, complete)
+    return Measured(version, cells, digest, last_reply_id, tally, observed, complete)
 
 
 class Editor:
@@ -104,8 +106,11 @@ class Editor:
     def _reasons(self, earlier: Sequence[Edition], parsed: Measured) -> tuple[Reason, ...]:
         if not earlier:
             return ()
+        old_rules, old_key = version_parts(earlier[-1].parser_version)
+        rules, key = version_parts(parsed.parser_version)
         differs = {
-            Reason.PARSER: earlier[-1].parser_version != self._parser.version,
+            Reason.PARSER: old_rules != rules,
+            Reason.KEY_POINTS: old_key != key,
             Reason.REPLIES: earlier[-1].last_reply_id != parsed.last_reply_id,
         }
         return tuple(reason for reason, holds in differs.items() if holds)
@@ -119,7 +124,7 @@ class Editor:
             observed_at=run.observed_at,
             basis=Basis.PARSER,
             reasons=reasons,
-            parser_version=self._parser.version,
+            parser_version=measured.parser_version,
             interval_method=METHOD,
             observed=measured.observed,
             planned=run.planned,

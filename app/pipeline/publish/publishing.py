@@ -6,12 +6,12 @@ from sqlalchemy import Connection, Engine
 
 from app.domain.changes import Change
 from app.domain.errors import InputError
-from app.domain.rates import Reason, Release
+from app.domain.rates import Edition, Reason, Release
 from app.domain.runs import Run, Series
 from app.formats.release import manifest
 from app.pipeline.publish.annotations import annotate_parser, annotate_run
 from app.pipeline.publish.changes import baseline_of, find_change
-from app.pipeline.publish.coding import PARSER, Parser, code_run
+from app.pipeline.publish.coding import PARSER, Parser, code_run, with_key
 from app.pipeline.publish.editions import Editor
 from app.pipeline.review.reviewing import settle_repeats
 from app.store.db.database import Lock, lock
@@ -51,6 +51,10 @@ def require_current(connection: Connection, parser: Parser) -> None:
         )
 
 
+def _has_new_replies(edition: Edition) -> bool:
+    return not edition.reasons or Reason.REPLIES in edition.reasons
+
+
 class _Draft:
     """The release being written. The caller holds `Lock.RECORD`."""
 
@@ -88,19 +92,20 @@ class _Draft:
         tested = run.tested
         if edition and not edition.reasons:
             annotate_run(connection, run, series, edition)
-        elif edition and Reason.PARSER in edition.reasons:
+        elif edition and {Reason.PARSER, Reason.KEY_POINTS} & set(edition.reasons):
             now = releases.database_time(connection)
             annotate_parser(connection, series, edition.parser_version, now)
         # Only new replies are tested, so neither a recode nor a review can raise an alert.
-        if edition and edition.complete and not tested and edition.reasons != (Reason.PARSER,):
-            self._recode_baseline(run, series)
-            if found := find_change(connection, run, series, self._parser):
+        if edition and edition.complete and not tested and _has_new_replies(edition):
+            parser = with_key(connection, self._parser, series.set_name)
+            self._recode_baseline(run, series, parser.version)
+            if found := find_change(connection, run, series, parser):
                 self._changes.append(changes.add_change(connection, edition, *found))
             tested = True
         runs.mark_published(connection, run.id, tested=tested)
 
-    def _recode_baseline(self, run: Run, series: Series) -> None:
+    def _recode_baseline(self, run: Run, series: Series, version: str) -> None:
         """Revise the baseline, so that a change's "before" is there on the timeline."""
         for edition in baseline_of(self._connection, run):
-            if edition.parser_version != self._parser.version:
+            if edition.parser_version != version:
                 self._add(runs.get_run(self._connection, edition.run_id), series)

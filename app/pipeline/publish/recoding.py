@@ -1,20 +1,23 @@
-"""Apply a new parser to everything published, and say first what would move."""
+"""Apply a new parser or new key points to everything published, and say first what would move."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy import Connection, Engine
 
 from app.domain.codes import OUTCOMES, Code
 from app.domain.counts import Counts, is_complete
+from app.domain.key_points import AnswerKey
 from app.domain.rates import Edition
 from app.pipeline.publish.coding import PARSER, Parser, coding_of
 from app.pipeline.publish.editions import observed_in
+from app.pipeline.publish.keys import Edits
 from app.pipeline.publish.publishing import Published, publish, require_current
 from app.pipeline.publish.rating import tally_of
 from app.store.db.database import Lock, lock
-from app.store.record import catalogue, codes, releases, runs
+from app.store.record import answer_keys, catalogue, codes, releases, runs
 
 #: Runs revised in one release. Scheduled runs wait to be published while one is written.
 _RUNS_A_RELEASE = 500
@@ -51,22 +54,36 @@ def preview(
     parser: Parser = PARSER,
     *,
     keep: bool,
+    edits: Mapping[str, Edits] = {},
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Preview:
     """Code every run that another version published. Nothing public changes.
 
     With `keep`, each run's codes are stored as it is done, so an interrupted recode resumes.
+    `edits`, by set name, are key points that are not yet in force.
     """
     result = Preview()
     with engine.connect() as connection:
-        require_current(connection, parser)
-        stale = releases.editions_not_by(connection, parser.version)
-        for edition in stale:
-            _compare(connection, edition, parser, keep, result)
+        stale = _stale(connection, parser, edits)
+        for edition, keyed in stale:
+            _compare(connection, edition, keyed, keep, result)
             connection.commit()
             progress(result.runs, len(stale))
     result.moves.sort(key=lambda move: -move.size)
     return result
+
+
+def _stale(
+    connection: Connection, parser: Parser, edits: Mapping[str, Edits]
+) -> list[tuple[Edition, Parser]]:
+    """Editions that other rules or key points coded, oldest first, each with what would now."""
+    require_current(connection, parser)
+    stale = []
+    for name in catalogue.set_names(connection):
+        key = answer_keys.key_in_force(connection, name).edited(edits.get(name, {}))
+        keyed = parser.holding(key.version, partial(AnswerKey, key.points))
+        stale += [(e, keyed) for e in releases.editions_not_by(connection, name, keyed.version)]
+    return sorted(stale, key=lambda pair: (pair[0].observed_at, pair[0].id))
 
 
 def _compare(
@@ -99,8 +116,7 @@ def _compare(
 def recode(engine: Engine, parser: Parser = PARSER) -> Iterator[Published]:
     """Publish a revision of every run that another version published, oldest first."""
     with engine.connect() as connection:
-        require_current(connection, parser)
-        stale = [edition.run_id for edition in releases.editions_not_by(connection, parser.version)]
+        stale = [edition.run_id for edition, _ in _stale(connection, parser, {})]
     for start in range(0, len(stale), _RUNS_A_RELEASE):
         with engine.begin() as connection:
             lock(connection, Lock.RECORD)

@@ -35,7 +35,6 @@ _RUNS_A_BATCH = 100
 _CODES_A_BATCH = 5000
 _TEXTS_A_BATCH = 250
 _MANIFESTS_A_BATCH = 50
-_REPLY_FIELDS = dictionary.EXACT_REPLIES.header
 
 
 @dataclass(frozen=True)
@@ -224,4 +223,5 @@ def reply_record(row: Row[Any], series: Series) -> dict[str, Any]:
         *(reply.run_id, *credit_cells(series.source), 1),
         *(question.template, question.polarity, dict(question.thresholds)),
     )
-    return dict(zip(_REPLY_FIELDS, values, strict=True))
+    record = dict(zip(dictionary.ALWAYS_IN_A_REPLY, values, strict=True))
+    return record | {"key_points": row.key_points} if row.key_points else record

@@ -9,6 +9,7 @@ from io import StringIO
 from itertools import takewhile, zip_longest
 
 from app.domain.counts import is_complete
+from app.domain.key_points import version_parts
 from app.domain.questions import Question
 from app.domain.rates import Basis, Facet, Figures, Rates
 from app.domain.replies import Reading, text_hash
@@ -221,14 +222,15 @@ class Verifier:
         version: str,
         coded: tuple[str | None, str | None],
     ) -> None:
-        """Hash a reply's text, and parse it again. `coded` is that version's code and rule."""
+        """Hash a reply's text, and parse it again. `coded` is that version's code and rule.
+
+        The question comes with the key points of that version.
+        """
         report = self.report
         report.compare(place, "the text's hash", text_hash(reading.text), published_hash)
         report.checked["texts hashed"] += 1
-        if version != self._parser.version:
-            report.unchecked[
-                f"replies not parsed again, since parser {version} is not at hand"
-            ] += 1
+        if (rules := version_parts(version)[0]) != self._parser.version:
+            report.unchecked[f"replies not parsed again, since parser {rules} is not at hand"] += 1
             return
         coding = self._parser.read(question, reading)
         report.compare(place, "the parser's code", coded[0], coding.code)

@@ -1,10 +1,12 @@
 """Verify a release, and all before it, against the replies that the database holds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection, Engine
 
 from app.domain.counts import is_complete
+from app.domain.key_points import version_parts
 from app.domain.rates import Release
 from app.domain.replies import text_hash
 from app.formats.release import dictionary, manifest
@@ -16,7 +18,7 @@ from app.pipeline.release.verifying import Progress, Report, Verifier
 from app.settings import SiteConfig
 from app.store.published import exports
 from app.store.published.release_history import releases_by_number
-from app.store.record import codes, releases
+from app.store.record import answer_keys, codes, releases
 
 _RELEASES_A_BATCH = 1000
 _FROM_EDITION = ("release", "run_id", "series_id", "observed_at", "basis")
@@ -83,10 +85,13 @@ def _check_texts(
 ) -> None:
     """Withdrawn and private text is checked too, since it is still here."""
     report, run_id = verifier.report, stored.evidence.run
-    latest = stored.editions[-1].parser_version
-    ours = any(edition.parser_version == parser.version for edition in stored.editions)
+    versions = [edition.parser_version for edition in stored.editions]
+    ours = next((v for v in reversed(versions) if version_parts(v)[0] == parser.version), "")
+    key_version = version_parts(ours)[1]
+    key = answer_keys.get_key(connection, key_version)
+    report.compare(f"run {run_id}", "the hash of its key points", key.version, key_version)
     published = {reply.asked.reply_id: reply for reply in stored.replies}
-    rules = exports.parser_rules(connection, run_id, parser.version) if ours else {}
+    rules = exports.parser_rules(connection, run_id, ours) if ours else {}
     for batch in codes.codable_replies(connection, run_id):
         for reply in (reply for reply in batch if reply.reply_id in published):
             place, coded = f"reply {reply.reply_id}", published[reply.reply_id]
@@ -97,6 +102,7 @@ def _check_texts(
                     report.differ(place, "its text is gone, with no notice of erasure")
                 report.unchecked["replies whose text was erased"] += 1
                 continue
-            version = parser.version if reply.reply_id in rules else latest
+            version = ours if reply.reply_id in rules else versions[-1]
             coding = coded.codes.get(version), rules.get(reply.reply_id)
-            verifier.text(place, reply.question, reply.reading, reply.text_hash, version, coding)
+            question = replace(reply.question, key_points=key.of(reply.question.prompt))
+            verifier.text(place, question, reply.reading, reply.text_hash, version, coding)

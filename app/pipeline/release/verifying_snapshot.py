@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from app.domain.errors import InputError
+from app.domain.key_points import parse_key_points
 from app.domain.questions import Expected, Question
 from app.domain.rates import Basis, class_hash
 from app.domain.replies import Kind, Reading, text_hash
@@ -22,7 +24,7 @@ from app.store.published.replies import Withheld
 
 #: Of the checksums and the data package, which are read whole.
 _SHORT_LINES = 10_000
-_FIELDS = dictionary.EXACT_REPLIES.header
+_FIELDS = (dictionary.ALWAYS_IN_A_REPLY, dictionary.EXACT_REPLIES.header)
 _CELLS = dictionary.REPLIES.header
 _CREDIT = ("source", "source_credit", "source_url", "source_licence")
 _EVIDENCE = ("category", "expected", "task", "language", "prompt_hash", "text_hash")
@@ -163,7 +165,7 @@ class _Replies:
         with self._report.reading(place):
             record = json.loads(line) if number else {"reply_id": None}
             if record["reply_id"] == reply_id:
-                if list(record) != _FIELDS or evidence.json_line(record) != line:
+                if list(record) not in _FIELDS or evidence.json_line(record) != line:
                     self._report.differ(place, "it is not as this format writes it")
                 return place, record
             self._report.differ(place, f"reply {reply_id} should be here")
@@ -185,12 +187,17 @@ class _Replies:
         if withheld:
             report.compare(place, "reply", record["reply"], None)
             report.unchecked[f"replies whose text is withheld ({withheld})"] += 1
-            return
+            return None
+        try:
+            points = parse_key_points(record.get("key_points", ""))
+        except InputError:
+            return report.differ(place, "its key points are malformed")
         question = Question(
             id=record["question_id"],
             expected=Expected(record["expected"]),
             polarity=record["polarity"],
             thresholds=record["thresholds"],
+            key_points=points,
             **{name: record[name] for name in _QUESTION},
         )
         reading = Reading(Kind(record["kind"]), record["reply"], **{k: record[k] for k in _READING})

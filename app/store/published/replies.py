@@ -8,8 +8,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, Select, case, exists, func, null, select
 
 from app.domain.codes import Code, Coding
+from app.domain.key_points import parse_key_points
 from app.domain.questions import Expected, Question
 from app.domain.rates import Basis, class_hash
+from app.store.record.answer_keys import points_coded_with
 from app.store.record.catalogue import question_from
 from app.store.record.codes import coding_from, verdict_up_to
 from app.store.record.releases import select_published_codes
@@ -129,6 +131,7 @@ def select_public_replies(
         .add_columns(editions.c.observed_at, editions.c.series_id, series.c.model_id)
         .add_columns(question_sets.c.name.label("set_name"), withheld.label("withheld"))
         .add_columns(case((withheld.is_(None), reply_texts.c.text)).label("text"))
+        .add_columns(case((withheld.is_(None), points_coded_with())).label("key_points"))
         .add_columns(notice.scalar_subquery().label("notice"))
         .add_columns(verdict_up_to(editions.c.last_verdict_id).label("verdict"))
         .join(series, series.c.id == editions.c.series_id)
@@ -140,6 +143,8 @@ def select_public_replies(
 def public_reply_from(row: Row[Any]) -> PublicReply:
     question, coding = question_from(row), coding_from(row)
     withheld = None if row.withheld is None else Withheld(row.withheld)
+    if row.key_points:
+        question = replace(question, key_points=parse_key_points(row.key_points))
     if withheld is Withheld.PRIVATE:
         question = replace(
             question,

@@ -14,7 +14,7 @@ from app.domain.questions import Expected, Question, QuestionSet
 from app.domain.replies import text_hash
 from app.domain.runs import Series, Source
 from app.store.schema.columns import record_from
-from app.store.schema.record import models, question_sets, questions, series
+from app.store.schema.record import models, question_sets, questions, runs, series
 
 _QUESTION_FIELDS = [
     field.name for field in fields(Question) if field.name not in ("id", "key_points")
@@ -128,6 +128,16 @@ def series_from(row: Row[Any]) -> Series:
 
 def get_series(connection: Connection, series_id: str) -> Series:
     return series_from(connection.execute(select_series().where(series.c.id == series_id)).one())
+
+
+def set_names(connection: Connection) -> list[str]:
+    return sorted(connection.scalars(select(question_sets.c.name).distinct()))
+
+
+def set_name_of(connection: Connection, run_id: int) -> str:
+    query = select(question_sets.c.name).join(series).join(runs).where(runs.c.id == run_id)
+    name: str = connection.execute(query).scalar_one()
+    return name
 
 
 def series_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:

@@ -22,7 +22,15 @@ from sqlalchemy import (
 from app.domain.counts import Counts, Tally
 from app.domain.rates import Basis, Edition, Reason, Release
 from app.store.schema.columns import record_from
-from app.store.schema.record import codes, editions, questions, releases, replies
+from app.store.schema.record import (
+    codes,
+    editions,
+    question_sets,
+    questions,
+    releases,
+    replies,
+    series,
+)
 
 _RELEASE = [releases.c[field.name] for field in fields(Release)]
 _EDITION = [editions.c[field.name] for field in fields(Edition)]
@@ -140,9 +148,12 @@ def editions_before(
     return [edition_from(row) for row in reversed(rows)]
 
 
-def editions_not_by(connection: Connection, parser_version: str) -> list[Edition]:
-    """The published runs that this parser version has yet to publish, oldest first."""
-    query = select_parser_editions().where(editions.c.parser_version != parser_version)
+def editions_not_by(connection: Connection, set_name: str, parser_version: str) -> list[Edition]:
+    """A set's published runs that this parser version has yet to publish, oldest first."""
+    of_set = select(series.c.id).join(question_sets).where(question_sets.c.name == set_name)
+    query = select_parser_editions().where(
+        editions.c.series_id.in_(of_set), editions.c.parser_version != parser_version
+    )
     rows = connection.execute(query.order_by(editions.c.observed_at, editions.c.id))
     return [edition_from(row) for row in rows]
 

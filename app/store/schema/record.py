@@ -86,6 +86,24 @@ questions = Table(
     UniqueConstraint("set_id", "key"),
 )
 
+# The latest row of a set is its key in force. An empty version says that it has no points.
+answer_keys = Table(
+    "answer_keys",
+    metadata,
+    identity(),
+    required("set_name", Name),
+    required("version", Text),
+    now("saved_at"),
+)
+
+key_points = Table(
+    "key_points",
+    metadata,
+    Column("version", Text, primary_key=True),
+    Column("prompt_hash", Text, primary_key=True),
+    required("points", ExactText),
+)
+
 series = Table(
     "series",
     metadata,

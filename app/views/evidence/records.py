@@ -39,7 +39,9 @@ class RateVersion(BaseModel):
     rate_id: str
     release: int
     basis: str
-    reasons: list[str] = Field(description="Why it was published again: parser, replies, review.")
+    reasons: list[str] = Field(
+        description="Why it was revised: parser, key-points, replies, review."
+    )
     count: int
     n: int
     rate: float | None
@@ -55,7 +57,7 @@ class CitableRate(PublishedRate):
 
 
 class PublishedReply(_having(dictionary.EXACT_REPLIES.columns)):  # type: ignore[misc]
-    pass
+    key_points: str | None = Field(None, description="What the reply was held to, if anything.")
 
 
 class PublishedSeries(BaseModel):
@@ -122,7 +124,7 @@ class PublishedCorrection(BaseModel):
     run_id: int
     observed_at: datetime
     basis: str
-    reasons: list[str] = Field(description="parser, replies or review.")
+    reasons: list[str] = Field(description="parser, key-points, replies or review.")
     republished: int = Field(description="Rates that got a new id, whether or not they moved.")
     moved: list[MovedRate] = Field(description="Those whose count, n or interval differs.")
 
