@@ -62,7 +62,8 @@ def recode_history(
 def _report(found: Preview) -> None:
     print(
         f"Parser version {PARSER.version}, with today's key points, codes "
-        f"{found.recoded.total():,} of {found.replies:,} replies differently. Runs to revise: {found.runs:,}."
+        f"{found.recoded.total():,} of {found.replies:,} replies differently. "
+        f"Runs to revise: {found.runs:,}."
     )
     for (old, new), count in found.recoded.most_common():
         print(f"  {count:>9,}  {old} -> {new}")

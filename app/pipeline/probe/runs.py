@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Engine
 from app.domain.questions import QuestionSet
 from app.domain.runs import Origin, Run, RunState, Series, Source
 from app.pipeline.publish.changes import prepare_test
-from app.pipeline.publish.coding import PARSER, Parser, code_run
+from app.pipeline.publish.coding import PARSER, Parser, code_run, with_key
 from app.questions import load_set
 from app.settings import ModelConfig, Settings, Target
 from app.store.record import catalogue, releases, runs
@@ -79,7 +79,7 @@ def conclude(engine: Engine, run_id: int, parser: Parser = PARSER) -> Run | None
             runs.finish_run(connection, run.confirms, RunState.DONE, due=True)
             return None
         series = catalogue.get_series(connection, run.series_id)
-        test = prepare_test(connection, run, series, parser)
+        test = prepare_test(connection, run, series, with_key(connection, parser, series.set_name))
         if test is None or test.suspicion() is None:
             runs.finish_run(connection, run.id, RunState.DONE, due=True)
             return None

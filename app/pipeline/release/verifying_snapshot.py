@@ -187,11 +187,12 @@ class _Replies:
         if withheld:
             report.compare(place, "reply", record["reply"], None)
             report.unchecked[f"replies whose text is withheld ({withheld})"] += 1
-            return None
+            return
         try:
             points = parse_key_points(record.get("key_points", ""))
         except InputError:
-            return report.differ(place, "its key points are malformed")
+            report.differ(place, "its key points are malformed")
+            return
         question = Question(
             id=record["question_id"],
             expected=Expected(record["expected"]),

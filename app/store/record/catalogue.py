@@ -135,8 +135,8 @@ def set_names(connection: Connection) -> list[str]:
 
 
 def set_name_of(connection: Connection, run_id: int) -> str:
-    query = select(question_sets.c.name).join(series).join(runs).where(runs.c.id == run_id)
-    name: str = connection.execute(query).scalar_one()
+    query = select(question_sets.c.name).select_from(runs.join(series).join(question_sets))
+    name: str = connection.execute(query.where(runs.c.id == run_id)).scalar_one()
     return name
 
 

@@ -39,9 +39,7 @@ class RateVersion(BaseModel):
     rate_id: str
     release: int
     basis: str
-    reasons: list[str] = Field(
-        description="Why it was revised: parser, key-points, replies, review."
-    )
+    reasons: list[str] = Field(description="Why: parser, key-points, replies, review.")
     count: int
     n: int
     rate: float | None
