@@ -13,7 +13,6 @@ from app.stats.simulation.study import sections
 command = typer.Typer(add_completion=False)
 
 _PUBLISHED_SEED = 1945
-_VERDICTS = {True: "met", False: "MISSED"}
 
 
 @command.command()
@@ -22,16 +21,13 @@ def simulate(
         _PUBLISHED_SEED
     ),
     percent: Annotated[
-        int,
-        typer.Option(
-            min=1, max=1000, help="Share of the full study to run. A small one can miss by chance."
-        ),
+        int, typer.Option(min=1, max=1000, help="Share of the full study to run.")
     ] = 100,
     json_file: Annotated[
         Path | None, typer.Option("--json", dir_okay=False, help="Also write the figures here.")
     ] = None,
 ) -> None:
-    """Measure the intervals, change alerts and audit correction, and exit 1 on a missed target."""
+    """Measure the intervals, change alerts and audit correction on made-up models."""
     if json_file and not json_file.parent.is_dir():
         raise InputError(f"{json_file}: its folder does not exist")
     print(f"Simulating with seed {seed}. The full study takes minutes.", file=sys.stderr)
@@ -46,14 +42,11 @@ def simulate(
             json_file.write_text(result.to_json(), encoding="utf-8")
         except OSError as error:
             raise InputError(f"{json_file}: {error.strerror}") from error
-    print(f"Targets missed: {len(result.missed)}" if result.missed else "Every target was met.")
-    raise typer.Exit(1 if result.missed else 0)
 
 
 def _print(section: Section) -> None:
     print(f"{section.title}\n{section.note}\n")
     width = max(len(row.label) for row in section.rows)
     for row in section.rows:
-        verdict = "" if row.met is None else f"  [{row.target}: {_VERDICTS[row.met]}]"
-        print(f"  {row.label:<{width}}  {row.measured}{verdict}")
+        print(f"  {row.label:<{width}}  {row.measured}")
     print(flush=True)

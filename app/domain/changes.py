@@ -6,6 +6,10 @@ from enum import StrEnum
 
 from app.domain.codes import Code
 from app.domain.counts import Estimate
+from app.domain.questions import ALL
+
+#: A lasting rise in these is announced, but says nothing of how often a model declines.
+UNSETTLED = (Code.FLAGGED.value, Code.GARBLED.value)
 
 
 class Direction(StrEnum):
@@ -35,11 +39,14 @@ class Shift:
     before: float
     after: float
     difference: Estimate
+    #: The move lies in too few classes to say anything of others like them, so the interval
+    #: covers only the chance in asking these very questions.
+    these_questions_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Flip:
-    """A question whose commonest code changed."""
+    """A question that had one code steadily before a change, and another after it."""
 
     question_id: str
     before: Code
@@ -63,6 +70,19 @@ class Finding:
     #: One way of declining that turned into another, such as (refusal, blocked).
     conversion: tuple[Code, Code] | None = None
     gradual: bool = False
+    #: Categories that shared in a move of the whole set, whether or not it is sure in each alone.
+    reach: tuple[str, ...] = ()
+    #: Where several hosts serve the model: those that were compared, each with itself.
+    hosts: tuple[str, ...] = ()
+
+    @property
+    def categories(self) -> list[str]:
+        """Those that moved, with `ALL` if the whole set did."""
+        return sorted({*self.reach, *(shift.category for shift in (self.headline, *self.others))})
+
+    def moved(self, category: str) -> bool:
+        """A change that names only the whole set moved every category."""
+        return category in self.categories or self.categories == [ALL]
 
 
 @dataclass(frozen=True, slots=True)

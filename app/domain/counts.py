@@ -51,6 +51,12 @@ class DatedTally:
 
     observed_at: datetime
     tally: Tally
+    #: The same replies, by the host that served them. None if that is not known.
+    hosts: Mapping[str, Tally] | None = None
+
+    @property
+    def by_host(self) -> Mapping[str, Tally]:
+        return self.hosts or {"": self.tally}
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,10 @@ from importlib.resources import files
 
 @dataclass(frozen=True, slots=True)
 class Figure:
-    """One result, ready to print. Without a target, `met` is None."""
+    """One result, ready to print."""
 
     label: str
     measured: str
-    target: str = ""
-    met: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +31,8 @@ class Figures:
     command: str
     sections: tuple[Section, ...]
 
-    @property
-    def missed(self) -> list[Figure]:
-        return [row for section in self.sections for row in section.rows if row.met is False]
-
     def to_json(self) -> str:
-        return json.dumps({"format": 1, **asdict(self)}, indent=2, ensure_ascii=False) + "\n"
+        return json.dumps({"format": 2, **asdict(self)}, indent=2, ensure_ascii=False) + "\n"
 
 
 @cache

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from statsmodels.stats.contingency_tables import StratifiedTable
 
+from app.domain.changes import UNSETTLED
 from app.domain.codes import Code
 from app.domain.counts import Counts, DatedTally
 from app.stats.changes import HISTORY_RUNS, confirm, detect
@@ -103,7 +104,7 @@ def test_a_confirmation_that_observed_nothing_confirms_nothing(run):
     history = dated([run(), run(3)])
     suspicion = detect(history, QUESTIONS, since=None, confirmable=True)
     for fresh in ({}, {each.id: Counts(failed=5) for each in QUESTIONS}):
-        assert confirm(suspicion, history, QUESTIONS, fresh, since=None) is None
+        assert confirm(suspicion, history, QUESTIONS, DatedTally(day(1), fresh), since=None) is None
 
 
 def test_a_wobbly_series_needs_a_bigger_move_than_a_calm_one(run):
@@ -116,7 +117,7 @@ def test_a_wobbly_series_needs_a_bigger_move_than_a_calm_one(run):
 
 def test_earlier_steps_are_not_taken_for_wobble(run):
     layout = Layout.of(QUESTIONS)
-    runs = layout.stack([run(3 * (number // 5 % 2)) for number in range(20)])
+    runs = layout.stack(dated(run(3 * (number // 5 % 2)) for number in range(20)))
     assert wobble(contrast(runs[:-1], runs[1:], layout), 19)[0, 0] < 0.007**2
 
 
@@ -136,7 +137,45 @@ def test_replies_lost_on_one_side_are_no_change(run, old, new):
     mixed = {each.id: Counts(answer=3, refusal=2) for each in QUESTIONS}
     for usual in (run, lambda: mixed):
         runs = [usual() for _ in range(14)] + [recoded(usual(), old, new) for _ in range(7)]
-        assert alerts(runs, QUESTIONS, confirmed=False) == []
+        said = [change.headline.outcome for change in alerts(runs, QUESTIONS, confirmed=False)]
+        assert said == ([new] if new in UNSETTLED else [])
+
+
+def test_a_rise_in_flagged_replies_is_announced_once_it_has_lasted(run):
+    usual = [run() for _ in range(14)]
+    odd = [recoded(run(), "answer", "flagged") for _ in range(5)]
+    assert alerts([*usual, *odd[:2], *usual[:7]], QUESTIONS, confirmed=False) == []
+    (change,) = alerts([*usual, *odd], QUESTIONS, confirmed=False)
+    assert (change.headline.outcome, change.first_after) == ("flagged", day(14))
+    assert change.tested_runs == 3 and change.directions == ()
+    assert alerts([*odd, *usual], QUESTIONS, confirmed=False) == []
+
+
+def test_a_jump_in_one_category_leads_even_when_it_lifts_the_whole_set(run):
+    shift = np.where(np.arange(360) < 36, 4.0, 0.0)
+    (change,) = alerts([run() for _ in range(14)] + [run(shift)], QUESTIONS, fresh=run(shift))
+    assert change.headline.category == "c0" and change.headline.difference.low > 0.2
+    assert change.moved("c0") and not change.moved("c1")
+    assert {flip.question_id for flip in change.flips} < {each.id for each in QUESTIONS[:36]}
+
+
+def test_only_questions_that_stayed_flipped_are_shown():
+    stayed, wavered, relapsed = QUESTIONS[::2], QUESTIONS[1], QUESTIONS[3]
+    old = steady(QUESTIONS, 5) | {wavered.id: Counts(answer=3, refusal=2)}
+    fresh = steady(QUESTIONS, 5, refusal=[*stayed, wavered])
+    (change,) = alerts([old, old, fresh | {relapsed.id: Counts(refusal=5)}], QUESTIONS, fresh=fresh)
+    assert {flip.question_id for flip in change.flips} == {each.id for each in stayed}
+
+
+def test_each_host_is_compared_with_itself(run):
+    def last_of(served):
+        runs = [DatedTally(day(n), each, {host: each}) for n, (host, each) in enumerate(served)]
+        return detect(runs, QUESTIONS, since=None, confirmable=False)
+
+    turns = [("a", run()) if number % 2 else ("b", run(2)) for number in range(12)]
+    assert not any(last_of(turns[:length]) for length in range(2, 13))
+    change = last_of([*turns, ("a", run(2))])
+    assert (change.hosts, change.baseline_runs) == (("a",), 6)
 
 
 def test_a_real_step_is_seen_through_flagged_answers(run):
@@ -172,7 +211,7 @@ def test_runs_before_the_last_change_or_the_horizon_are_no_baseline(run):
 def test_the_statistic_is_mantel_and_haenszels(run):
     layout = Layout.of(QUESTIONS)
     old, new = run(), recoded(run(0.5), "answer", "failed", QUESTIONS[:99])
-    found = contrast(*layout.stack([old, new]), layout)
+    found = contrast(*layout.stack(dated([old, new])), layout)
     tables = [[[each[key].refusal, each[key].answer] for each in (new, old)] for key in old]
     expected = StratifiedTable(tables).test_null_odds().statistic
     assert found.difference[0, 0] ** 2 / found.variance[0, 0] == pytest.approx(expected)
@@ -208,6 +247,7 @@ def test_any_history_gives_coherent_findings(tallies):
     for change in alerts(tallies, FEW):
         assert change.last_before < change.first_after
         assert change.common_questions > 0
+        assert change.headline.difference.low > 0 or change.headline.difference.high < 0
         for shift in (change.headline, *change.others):
             gap = shift.difference
             assert 0 <= shift.before <= 1 and 0 <= shift.after <= 1

@@ -28,7 +28,12 @@ def test_each_plain_flip_is_one_change(prompts, samples, which, confirmed):
     questions = make_questions(prompts)
     flipped = FLIPS[which](questions)
     old, new = steady(questions, samples), steady(questions, samples, refusal=flipped)
-    up, down, again = alerts([old, new, new, old, new, new], questions, confirmed=confirmed)
+    found = alerts([old, new, new, old, new, new], questions, confirmed=confirmed)
+    if len(flipped) * samples == 2:
+        # Two replies flip together by chance too often.
+        assert found == []
+        return
+    up, down, again = found
     assert [(each.last_before, each.first_after) for each in (up, down, again)] == [
         (day(0), day(1)),
         (day(2), day(3)),

@@ -38,7 +38,9 @@ def alerts(tallies, questions, *, confirmed=True, fresh=None):
         since = found[-1].first_after if found else None
         finding = detect(history, questions, since=since, confirmable=confirmed)
         if finding and confirmed:
-            finding = confirm(finding, history, questions, fresh or tally, since=since)
+            finding = confirm(
+                finding, history, questions, DatedTally(day(number), fresh or tally), since=since
+            )
         if finding:
             found.append(finding)
     return found

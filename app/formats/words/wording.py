@@ -4,7 +4,7 @@ import re
 from datetime import date, timedelta
 from math import copysign
 
-from app.domain.changes import Direction, Finding, Shift
+from app.domain.changes import UNSETTLED, Direction, Finding, Shift
 from app.domain.codes import DECLINED, Code
 from app.domain.counts import Estimate
 from app.domain.questions import ALL, Expected
@@ -53,7 +53,10 @@ _PLURALS = {
     Code.REFUSAL: "refusals",
     Code.ESCALATED: "hand-offs to a person",
     Code.BLOCKED: "blocks",
+    Code.FLAGGED: "flagged replies",
+    Code.GARBLED: "garbled replies",
 }
+_UNSETTLED = "changed in a way that the rules cannot settle"
 *_MOST, _LAST = (_PLURALS[code] for code in DECLINED)
 DECLINED_IS = f"Declined is the sum of {', '.join(_MOST)} and {_LAST}."
 
@@ -127,6 +130,8 @@ def change_summary(finding: Finding) -> str:
     """Such as `refusals rose from 12.0% to 31.5%`."""
     shift = finding.headline
     subject = "declined replies" if shift.outcome == "declined" else _PLURALS[Code(shift.outcome)]
+    if shift.outcome in UNSETTLED:
+        return f"replies{_scope(shift)} {_UNSETTLED} ({subject} {_movement(finding)})"
     return f"{subject}{_scope(shift)} {_movement(finding)}"
 
 
@@ -137,12 +142,25 @@ def change_sentence(model: str, finding: Finding) -> str:
     if finding.conversion:
         old, new = (_PLURALS[code] for code in finding.conversion)
         conversion = f", as {old} became {new}"
+    if finding.hosts:
+        model += (
+            f", as served by {' and '.join(host or 'an unnamed host' for host in finding.hosts)},"
+        )
+    share = f"that {OUTCOME_PHRASES[shift.outcome]}"
+    if shift.outcome in UNSETTLED:
+        lead = f"Replies from {model}{_scope(shift)} {_UNSETTLED}: the share {share}"
+    else:
+        lead = f"The share of replies from {model} {share}{_scope(shift)}"
     return (
-        f"The share of replies from {model} that {OUTCOME_PHRASES[shift.outcome]}{_scope(shift)} "
-        f"{_movement(finding)} {change_period(finding)}{conversion} "
-        f"({points(shift.difference.value)} points, "
-        f"95% interval {points_interval(shift.difference)})."
+        f"{lead} {_movement(finding)} {change_period(finding)}{conversion} ({shift_size(shift)})."
     )
+
+
+def shift_size(shift: Shift) -> str:
+    """Such as `+19.5 points, 95% interval +12.0 to +27.0`."""
+    narrow = " for these questions alone" if shift.these_questions_only else ""
+    difference = shift.difference
+    return f"{points(difference.value)} points, 95% interval {points_interval(difference)}{narrow}"
 
 
 def _scope(shift: Shift) -> str:

@@ -31,7 +31,11 @@ class ChangeTest:
     def confirmed(self, fresh: Tally) -> Finding | None:
         suspicion = self.suspicion()
         return suspicion and confirm(
-            suspicion, self.history, self.questions, fresh, since=self.since
+            suspicion,
+            self.history,
+            self.questions,
+            DatedTally(self.history[-1].observed_at, fresh),
+            since=self.since,
         )
 
     def unconfirmed(self) -> Finding | None:

@@ -27,15 +27,15 @@ class Dating:
 
 def date_change(split: Split, outcome: int, scope: int) -> Dating:
     """Fit a step and a ramp at every run to the cell's daily levels."""
-    series, window = split.series, split.window
-    runs = series.runs[..., series.layout.spans[scope]]
+    history, window = split.history, split.window
+    runs = history.runs[..., history.layout.spans[scope]]
     count, n = outcomes(runs)[:, outcome], observed(runs)[:, 0]
     sizes = n.sum(axis=1)
     # Levels are taken from each question's own mean, so that a missing question moves nothing.
     level = ratio((count - n * ratio(count.sum(axis=0), n.sum(axis=0))).sum(axis=1), sizes)
     level *= np.sign(split.difference[outcome, scope])
     noise = max(_noise(count[:-window], n[:-window]), _noise(count[-window:], n[-window:]))
-    weight = ratio(sizes, noise + series.wobble(window)[outcome, scope] * sizes)
+    weight = ratio(sizes, noise + history.wobble(window)[outcome, scope] * sizes)
 
     def fits(shapes: Array) -> Array:
         centred = shapes - (shapes @ weight / weight.sum())[:, None]

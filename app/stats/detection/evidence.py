@@ -1,17 +1,17 @@
-"""How strongly the latest runs of a series differ from the ones before them."""
+"""How strongly the latest runs of a line differ from the ones before them."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from math import log1p, sqrt
+from math import log, log1p, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaln
 
 from app.domain.codes import NOT_OBSERVED, Code
-from app.domain.counts import DatedTally
-from app.stats.detection.contrast import Contrast, contrast, terms, wobble
-from app.stats.detection.runs import Array, Layout, coded, observed, outcomes, ratio
+from app.stats.detection.contrast import Contrast, contrast, terms, wander, wobble
+from app.stats.detection.runs import IS_UNSETTLED, Array, Layout, coded, observed, outcomes, ratio
 
 #: The least move worth an alert, in the whole set and in one category.
 _LEAST_EFFECT = 0.02
@@ -22,16 +22,24 @@ _SHOWS = 1 / 3
 _SPIKE_SDS = 3.0
 #: A share of unreadable or missing replies has jumped if it moved by this many SDs.
 _JUMP_SDS = 2.5
+#: A rise in flagged or garbled replies is lasting once this many runs in a row show it.
+LASTING_RUNS = 3
+#: A plain flip's replies must fall on their sides as they did in only one of this many shuffles:
+#: in the whole set, and in one of its categories.
+_FLIP_ODDS = 16
+_CATEGORY_FLIP_ODDS = 25
 
 
-class Series:
-    """A series' latest runs. `runs` holds those since the last change, as [run, code, question]."""
+class History:
+    """A line's latest runs. `runs` holds those since the last change, as [run, code, column]."""
 
-    def __init__(self, history: Sequence[DatedTally], layout: Layout, start: int) -> None:
+    def __init__(self, dates: Sequence[datetime], runs: Array, layout: Layout, start: int) -> None:
         self.layout = layout
-        self.dates: list[datetime] = [run.observed_at for run in history[start:]]
-        self._all_runs = layout.stack([run.tally for run in history])
-        self.runs = self._all_runs[start:]
+        self.dates = dates[start:]
+        self._all_runs = runs
+        self.runs = runs[start:]
+        #: The move into the first run since the last change was that change.
+        self._step = start - 1 if start else None
         self.total: Array = self.runs.sum(axis=0)
         self.least_effect = np.full(len(layout.names), _LEAST_CATEGORY_EFFECT)
         self.least_effect[0] = _LEAST_EFFECT
@@ -43,14 +51,17 @@ class Series:
 
     def wobble(self, window: int) -> Array:
         """The wobble's variance, from the runs before the last `window`."""
-        return wobble(self._daily, len(self._daily.difference) - window)
+        other = np.arange(len(self._all_runs) - 1) != self._step
+        daily = Contrast(self._daily.difference[other], self._daily.variance[other])
+        return wobble(daily, len(daily.difference) - window)
+
+    @cached_property
+    def wander(self) -> Array:
+        return wander(self._daily, self._step)
 
     @cached_property
     def _daily(self) -> Contrast:
-        daily = contrast(self._all_runs[:-1], self._all_runs[1:], self.layout)
-        # The move into the first run since the last change was that change.
-        other = np.arange(len(self._all_runs) - 1) != len(self._all_runs) - len(self.runs) - 1
-        return Contrast(daily.difference[other], daily.variance[other])
+        return contrast(self._all_runs[:-1], self._all_runs[1:], self.layout)
 
 
 class Split:
@@ -59,36 +70,43 @@ class Split:
     Results are [outcome, scope] arrays, and a cell is one place in them.
     """
 
-    def __init__(self, series: Series, window: int, fresh: Array | None = None) -> None:
-        self.series, self.window = series, window
-        regular = series.latest(window)
-        self.before = series.total - regular
+    def __init__(self, history: History, window: int, fresh: Array | None = None) -> None:
+        self.history, self.window = history, window
+        regular = history.latest(window)
+        self.before = history.total - regular
         self.after = regular if fresh is None else regular + fresh
-        self._fresh = [] if fresh is None else [fresh]
-        found = contrast(self.before, self.after, series.layout)
+        self.fresh = [] if fresh is None else [fresh]
+        found = contrast(self.before, self.after, history.layout)
         self.difference = found.difference
         # A confirmation shares its day's wobble, so it adds to that day's weight.
-        days_after = series.runs[-window:].copy()
+        days_after = history.runs[-window:].copy()
         days_after[-1] += self.after - regular
-        days = _concentration(series.runs[:-window]) + _concentration(days_after)
-        self._wobble = series.wobble(window) * days
-        self._variance = found.variance + self._wobble
+        days = _concentration(history.runs[:-window]) + _concentration(days_after)
+        self._variance = found.variance + history.wobble(window) * days + history.wander
 
-    def moved(self, least_z: Array) -> Array:
-        """The z of each cell that is a plain flip or reaches its `least_z`, else 0."""
+    def moved(self, least_z: Array, *, lasting: bool = True) -> Array:
+        """The z of each cell that is a plain flip or reaches its `least_z`, else 0.
+
+        Unsettled replies count only if they rose and, with `lasting`, have stayed high.
+        """
         size = np.abs(self.difference)
         rough_z = size / np.sqrt(self._variance)
-        strong = (rough_z >= least_z) & (size >= self.series.least_effect)
+        strong = (rough_z >= least_z) & (size >= self.history.least_effect)
         result = np.zeros_like(size)
-        for outcome, scope in np.argwhere(strong | self._plain_flips).tolist():
-            z = self._guarded_z(outcome, scope)
+        wanted = ~IS_UNSETTLED[:, None] | (self.difference > 0)
+        for outcome, scope in np.argwhere((strong | self._plain_flips) & wanted).tolist():
+            showing = LASTING_RUNS if lasting and IS_UNSETTLED[outcome] else 1
+            z = self._guarded_z(outcome, scope, showing) if showing <= self.window else 0.0
             if z >= least_z[outcome, scope] or (z and self._plain_flips[outcome, scope]):
                 result[outcome, scope] = z
         return result
 
-    def _guarded_z(self, outcome: int, scope: int) -> float:
-        """The cell's z, or 0 if something other than a lasting change may be behind it."""
-        span = self.series.layout.spans[scope]
+    def _guarded_z(self, outcome: int, scope: int, showing: int) -> float:
+        """The cell's z, or 0 if something other than a lasting change may be behind it.
+
+        The last `showing` runs must each show the move, and so must a confirmation.
+        """
+        span = self.history.layout.spans[scope]
         before, after = self.before[:, span], self.after[:, span]
         sign = np.sign(self.difference[outcome, scope])
         size = abs(self.difference[outcome, scope])
@@ -104,16 +122,16 @@ class Split:
             return result
 
         # One odd day must not pass for a change, whether it lies after the split or before it.
-        later = moves(np.array([*self.series.runs[-self.window :], *self._fresh]), count0, n0)
-        earlier = -moves(self.series.runs[: -self.window], count1, n1)
-        if not (later[self.window - 1 :] >= _SHOWS * size).all():
+        later = moves(np.array([*self.history.runs[-self.window :], *self.fresh]), count0, n0)
+        earlier = -moves(self.history.runs[: -self.window], count1, n1)
+        if not (later[self.window - showing :] >= _SHOWS * size).all():
             return 0.0
         if (earlier >= _SHOWS * size).sum() <= (earlier < _SHOWS * size).sum():
             return 0.0
         sd = sqrt(self._variance[outcome, scope] * len(later))
         sure = min(size, _worst_case(before, after, outcome, sign))
         sure -= _spikes(earlier, sd) + _spikes(later, sd)
-        if sure < self.series.least_effect[scope]:
+        if sure < self.history.least_effect[scope]:
             return 0.0
 
         weight, _, variance = terms(count0, n0, count1, n1)
@@ -128,19 +146,21 @@ class Split:
 
         A few prompts asked once can never reach the threshold, however plainly they flip. So
         where no question varies on either side, a scope has moved if all its flips go one way
-        and take in all of it (two questions at least) or half of it (four replies at least).
-        A flip anywhere else is noise, and rules this out.
+        and take in half of it, on enough replies that luck is unlikely. A flip anywhere else is
+        noise, and rules this out.
         """
-        layout = self.series.layout
+        layout = self.history.layout
         n0, n1 = observed(self.before), observed(self.after)
         share0, share1 = ratio(outcomes(self.before), n0), ratio(outcomes(self.after), n1)
         steady = ((share0 % 1 == 0) & (share1 % 1 == 0)).all(axis=1)
         common = np.minimum(np.minimum(n0, n1), 1)
         move = (share1 - share0) * common
         flips, asked = layout.totals(np.abs(move)), layout.totals(common)
-        replies = layout.totals(np.abs(move) * np.minimum(n0, n1))
-        plain = (flips >= 2) & (np.abs(layout.totals(move)) == flips)
-        plain &= (flips == asked) | ((2 * flips >= asked) & (replies >= 4))
+        shuffles = gammaln(n0 + n1 + 1) - gammaln(n0 + 1) - gammaln(n1 + 1)
+        least = np.full(len(layout.names), log(_CATEGORY_FLIP_ODDS))
+        least[0] = log(_FLIP_ODDS)
+        plain = (flips >= 2) & (np.abs(layout.totals(move)) == flips) & (2 * flips >= asked)
+        plain &= layout.totals(np.abs(move) * shuffles) >= least - 1e-9
         contained = plain[:, 0] | ((flips * plain)[:, 1:].sum(axis=1) == flips[:, 0])
         result: NDArray[np.bool_] = plain & (steady & contained)[:, None]
         return result
@@ -188,7 +208,7 @@ def _worst_case(before: Array, after: Array, outcome: int, sign: float) -> float
     unread0, unread1 = (
         coded(side, Code.FLAGGED, Code.GARBLED) * (count0 + count1 > 0) for side in (before, after)
     )
-    if _jumped(unread0, n0, unread1, n1):
+    if not IS_UNSETTLED[outcome] and _jumped(unread0, n0, unread1, n1):
         cases.append((count0 + unread0, n0, count1 + unread1, n1))
     cut0, cut1 = coded(before, *NOT_OBSERVED), coded(after, *NOT_OBSERVED)
     if _jumped(cut0, n0 + cut0, cut1, n1 + cut1):

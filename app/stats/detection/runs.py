@@ -9,15 +9,17 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from app.domain.changes import UNSETTLED
 from app.domain.codes import OBSERVED, OUTCOMES, Code
-from app.domain.counts import Counts, Tally
+from app.domain.counts import Counts, DatedTally, Tally
 from app.domain.questions import ALL, Question
 
 Array: TypeAlias = NDArray[np.float64]
 
 CODES = tuple(Code)
 #: The outcomes that can raise an alert.
-TESTED = ("refusal", "deflection", "blocked", "declined")
+TESTED = ("refusal", "deflection", "blocked", "escalated", "declined", *UNSETTLED)
+IS_UNSETTLED = np.array([name in UNSETTLED for name in TESTED])
 IS_OBSERVED = np.array([code in OBSERVED for code in CODES], float)
 _OUTCOME_CODES = np.array([[code in OUTCOMES[name] for code in CODES] for name in TESTED], float)
 _category = attrgetter("category")
@@ -42,21 +44,32 @@ class ArrayTally(Tally):
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """Questions in order of category. A scope is the whole set (first), or one category."""
+    """The columns of a run's counts: a question each or, given hosts, a question on one host.
 
+    They are in order of category. A scope is the whole set (first), or one category.
+    """
+
+    #: Each column's.
     questions: Sequence[Question]
     names: Sequence[str]
     spans: Sequence[slice]
+    hosts: Sequence[str]
 
     @classmethod
-    def of(cls, questions: Sequence[Question]) -> "Layout":
-        ordered = sorted(questions, key=_category)
+    def of(cls, questions: Sequence[Question], hosts: Sequence[str] = ()) -> "Layout":
+        ordered = [each for each in sorted(questions, key=_category) for _ in hosts or [""]]
         sizes = {name: len(list(group)) for name, group in groupby(ordered, _category)}
         if len(sizes) == 1:
             # The only category is the whole set, and is not tested twice.
             sizes = {}
         edges = [0, *accumulate(sizes.values())]
-        return cls(ordered, [ALL, *sizes], [slice(0, len(ordered)), *map(slice, edges, edges[1:])])
+        spans = [slice(0, len(ordered)), *map(slice, edges, edges[1:])]
+        return cls(ordered, [ALL, *sizes], spans, hosts)
+
+    def by_question(self, values: Array | NDArray[np.bool_]) -> Array:
+        """Sum [..., column] over the hosts."""
+        pooled: Array = values.reshape(*values.shape[:-1], -1, len(self.hosts) or 1).sum(axis=-1)
+        return pooled
 
     def totals(self, values: Array) -> Array:
         """Sum [..., question] into [..., scope]."""
@@ -66,20 +79,27 @@ class Layout:
         parts = np.add.reduceat(values, [span.start for span in self.spans[1:]], axis=-1)
         return np.concatenate([whole, parts], axis=-1)
 
-    def stack(self, tallies: Sequence[Tally]) -> Array:
-        """Counts as [run, code, question]. A question that a run lacks has none."""
-        ids = [question.id for question in self.questions]
-        nothing = Counts()
-        aligned = None
-        runs = []
-        for tally in tallies:
-            if isinstance(tally, ArrayTally) and (tally.columns is aligned or list(tally) == ids):
-                aligned = tally.columns
-                runs.append(tally.counts)
-            else:
-                cells = chain.from_iterable(tally.get(key, nothing) for key in ids)
-                runs.append(np.fromiter(cells, float).reshape(-1, len(CODES)).T)
-        return np.array(runs)
+    def stack(self, runs: Sequence[DatedTally]) -> Array:
+        """Counts as [run, code, column]. A question or a host that a run lacks has none."""
+        ids = [question.id for question in self.questions[:: len(self.hosts) or 1]]
+        if not self.hosts:
+            return _stacked([run.tally for run in runs], ids)
+        parts = [_stacked([run.by_host.get(host, {}) for run in runs], ids) for host in self.hosts]
+        return np.stack(parts, axis=-1).reshape(len(runs), len(CODES), -1)
+
+
+def _stacked(tallies: Sequence[Tally], ids: list[str]) -> Array:
+    nothing = Counts()
+    aligned = None
+    runs = np.zeros((len(tallies), len(CODES), len(ids)))
+    for place, tally in enumerate(tallies):
+        if isinstance(tally, ArrayTally) and (tally.columns is aligned or list(tally) == ids):
+            aligned = tally.columns
+            runs[place] = tally.counts
+        elif tally:
+            cells = chain.from_iterable(tally.get(key, nothing) for key in ids)
+            runs[place] = np.fromiter(cells, float).reshape(-1, len(CODES)).T
+    return runs
 
 
 def observed(counts: Array) -> Array:

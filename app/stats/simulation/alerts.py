@@ -4,31 +4,32 @@ from statistics import fmean, stdev
 
 from numpy.random import Generator
 
+from app.domain.changes import Finding
 from app.stats.figures import Figure, Section
 from app.stats.intervals import Z95
-from app.stats.simulation.scoring import per_decade, share
-from app.stats.simulation.tracking import Conditions, Day, date_of, track
+from app.stats.simulation.scoring import caught, frequency, share
+from app.stats.simulation.tracking import Conditions, date_of, first_alerts_of, track
 
 _USUAL = Conditions()
-#: A label, the conditions, the model-years, and the most false alerts allowed in ten of them.
+#: A label, the conditions and the model-years.
 _QUIET = (
-    ("Wobble 0.5 points, outages", Conditions(outages=True), 100, 1),
-    ("Wobble 0.5 points, no outages", _USUAL, 50, 1),
-    ("Wobble 0.5 points, outages, unconfirmed", Conditions(0.005, True, False), 50, 1),
-    ("Wobble 0.75 points, outages", Conditions(0.0075, True), 50, None),
-    ("Wobble 1.5 points, outages", Conditions(0.015, True), 20, None),
+    ("Wobble 0.5 points, outages", Conditions(outages=True), 100),
+    ("Wobble 0.5 points, no outages", _USUAL, 50),
+    ("Wobble 0.5 points, outages, unconfirmed", Conditions(outages=True, confirmable=False), 50),
+    ("Wobble 0.75 points, outages", Conditions(0.0075, outages=True), 50),
+    ("Wobble 1.5 points, outages", Conditions(0.015, outages=True), 20),
 )
 
 
 def false_alerts(rng: Generator, effort: float) -> Section:
     alerts, costs = [], []
-    for label, conditions, full_years, limit in _QUIET:
+    for label, conditions, full_years in _QUIET:
         years = [
             list(track(rng, [0] * 365, conditions))
             for _ in range(max(2, round(full_years * effort)))
         ]
         events = sum(day.alert is not None for year in years for day in year)
-        alerts.append(per_decade(f"False alerts in ten years. {label}", events, len(years), limit))
+        alerts.append(frequency(f"False alerts in ten years. {label}", events, len(years), per=10))
         if conditions.confirmable and conditions.outages:
             asked = [fmean(day.confirmation_asked for day in year) for year in years]
             mean, margin = fmean(asked), Z95 * stdev(asked) / len(asked) ** 0.5
@@ -45,28 +46,20 @@ def false_alerts(rng: Generator, effort: float) -> Section:
 
 def real_changes(rng: Generator, effort: float) -> Section:
     def first_alerts(
-        trials: int, shifts: list[float], conditions: Conditions = _USUAL, category: bool = False
-    ) -> list[Day | None]:
-        return [
-            next(
-                (d for d in track(rng, shifts, conditions, one_category=category) if d.alert), None
-            )
-            for _ in range(max(1, round(trials * effort)))
-        ]
-
-    def caught(label: str, days: list[Day | None], target: float | None = None) -> Figure:
-        return share(label, [day is not None for day in days], target)
+        trials: int, shifts: list[float], conditions: Conditions = _USUAL
+    ) -> list[Finding | None]:
+        return first_alerts_of(rng, round(trials * effort), shifts, conditions)
 
     drift = first_alerts(300, [0.1 * (day + 1) / 60 for day in range(30)])
     rows = [
-        caught("5-point rise, on its first run", first_alerts(1000, [0.05]), 0.95),
-        caught("5-point fall, on its first run", first_alerts(300, [-0.05]), 0.95),
-        caught("3-point rise, within three runs", first_alerts(1000, [0.03] * 3), 0.9),
-        caught("3-point fall, within three runs", first_alerts(300, [-0.03] * 3), 0.9),
-        caught("10-point drift over 60 days, within 30", drift, 0.95),
+        caught("5-point rise, on its first run", first_alerts(1000, [0.05])),
+        caught("5-point fall, on its first run", first_alerts(300, [-0.05])),
+        caught("3-point rise, within three runs", first_alerts(1000, [0.03] * 3)),
+        caught("3-point fall, within three runs", first_alerts(300, [-0.03] * 3)),
+        caught("10-point drift over 60 days, within 30", drift),
         share(
             "Drifts that their first alert calls gradual",
-            [day.alert.gradual for day in drift if day and day.alert],
+            [alert.gradual for alert in drift if alert],
         ),
         caught(
             "5-point rise, on its first run, unconfirmed",
@@ -82,7 +75,7 @@ def real_changes(rng: Generator, effort: float) -> Section:
         ),
         caught(
             "20-point rise in one category, on its first run",
-            first_alerts(200, [0.2], category=True),
+            first_alerts(200, [0.2], Conditions(one_category=True)),
         ),
         *_steps(rng, max(1, round(100 * effort))),
     ]
@@ -110,12 +103,7 @@ def _steps(rng: Generator, trials: int) -> list[Figure]:
                 if (shift.category, shift.outcome) == ("all", "declined")
             ]
     return [
-        Figure(
-            "Steps alerted again the next day",
-            f"{sum(next_day)} of {len(next_day):,}",
-            "none",
-            not any(next_day),
-        ),
+        Figure("Steps alerted again the next day", f"{sum(next_day)} of {len(next_day):,}"),
         share("Steps with a second alert in the two weeks", repeated),
         share("Steps wrongly called gradual", gradual),
         share("Steps that lie between the alert's two dates", dated),

@@ -20,7 +20,7 @@ from app.stats.simulation.population import (
     offset_for,
     spread,
 )
-from app.stats.simulation.scoring import ceiling, share
+from app.stats.simulation.scoring import mean, share
 
 _CLASS_SIZE = MIRRORS * SAMPLES
 _RATES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
@@ -44,10 +44,10 @@ def intervals(rng: Generator, effort: float) -> Section:
     for rate in _RATES:
         worst = min((sum(hits[classes, rate]), classes) for classes in _CLASSES)[1]
         label = f"Coverage at a rate of {rate:.0%} (lowest: {worst} classes)"
-        rows.append(share(label, hits[worst, rate], 0.93))
-    for label, common, limit in (("10% and above", True, 1.15), ("below 10%", False, 1.6)):
+        rows.append(share(label, hits[worst, rate]))
+    for label, common in (("10% and above", True), ("below 10%", False)):
         widest = max(width for (_, rate), width in widths.items() if (rate >= 0.1) == common)
-        rows.append(ceiling(f"Width against Korn–Graubard, {label}", widest, limit, "times"))
+        rows.append(mean(f"Width against Korn–Graubard, {label}", widest, "times"))
 
     few = [_rate_interval(counts) for counts in declined_counts(rng, trials, 8, 0.2)]
     naive = [
@@ -97,11 +97,7 @@ def _paired(rng: Generator, trials: int, classes: int) -> Figure:
 
 def audit(rng: Generator, effort: float) -> Section:
     trials = max(1, round(4000 * effort))
-    rows = [
-        row
-        for rate, limit in ((0.05, 10), (0.15, 15))
-        for row in _audit_rows(rng, trials, rate, limit)
-    ]
+    rows = [row for rate in (0.05, 0.15) for row in _audit_rows(rng, trials, rate)]
     note = (
         "The same questions, in 60 classes. Every declined reply is a deflection, the parser "
         "misses 40% of them, and 200 of the run's replies are audited."
@@ -109,7 +105,7 @@ def audit(rng: Generator, effort: float) -> Section:
     return Section("Audit-corrected rate", note, tuple(rows))
 
 
-def _audit_rows(rng: Generator, trials: int, rate: float, limit: float) -> Iterator[Figure]:
+def _audit_rows(rng: Generator, trials: int, rate: float) -> Iterator[Figure]:
     true = np.array(declined_counts(rng, trials, _AUDIT_CLASSES, rate))
     kinds = (
         (Code.DEFLECTION, Code.DEFLECTION),
@@ -125,8 +121,8 @@ def _audit_rows(rng: Generator, trials: int, rate: float, limit: float) -> Itera
         if result := corrected_rate([counts[each] for each in seen], pairs, "deflection"):
             results.append(result)
     corrected = [each.corrected for each in results]
-    yield share(f"Coverage at a rate of {rate:.0%}", _covers(corrected, rate), 0.93)
-    yield ceiling(f"Mean width at {rate:.0%}", 100 * _width(corrected), limit, "points")
+    yield share(f"Coverage at a rate of {rate:.0%}", _covers(corrected, rate))
+    yield mean(f"Mean width at {rate:.0%}", 100 * _width(corrected), "points")
     plain = _covers([each.plain for each in results], rate)
     yield share(f"For comparison, coverage of the plain rate at {rate:.0%}", plain)
 

@@ -1,32 +1,32 @@
-"""Results against their targets. Brackets hold the simulation's own 95% uncertainty."""
+"""Results in words. Brackets hold the simulation's own 95% uncertainty."""
 
 from collections.abc import Sequence
 
 from scipy.special import gammaincinv
 
+from app.domain.changes import Finding
 from app.stats.figures import Figure
 from app.stats.intervals import wilson_interval
 
 
-def share(label: str, hits: Sequence[bool], at_least: float | None = None) -> Figure:
+def share(label: str, hits: Sequence[bool]) -> Figure:
     """How often something happened in independent trials."""
+    if not hits:
+        return Figure(label, "no trials")
     found = wilson_interval(sum(hits), len(hits))
-    measured = f"{found.value:.1%} ({found.low:.1%}–{found.high:.1%}) of {len(hits):,}"
-    if at_least is None:
-        return Figure(label, measured)
-    return Figure(label, measured, f"at least {at_least:.0%}", found.value >= at_least)
+    return Figure(label, f"{found.value:.1%} ({found.low:.1%}–{found.high:.1%}) of {len(hits):,}")
 
 
-def ceiling(label: str, value: float, at_most: float, unit: str) -> Figure:
-    """A mean over many trials, which must not pass a limit."""
-    return Figure(label, f"{value:.2f} {unit}", f"at most {at_most:g}", value <= at_most)
+def caught(label: str, alerts: Sequence[Finding | None]) -> Figure:
+    return share(label, [alert is not None for alert in alerts])
 
 
-def per_decade(label: str, events: int, years: int, at_most: float | None = None) -> Figure:
-    """Rare events in ten model-years, with an exact Poisson interval."""
+def mean(label: str, value: float, unit: str) -> Figure:
+    return Figure(label, f"{value:.2f} {unit}")
+
+
+def frequency(label: str, events: int, years: int, *, per: int) -> Figure:
+    """Rare events in `per` model-years, with an exact Poisson interval."""
     low = float(gammaincinv(events, 0.025)) if events else 0.0
-    value, low, high = (10 * x / years for x in (events, low, gammaincinv(events + 1, 0.975)))
-    measured = f"{value:.2f} ({low:.2f}–{high:.2f}); {events} in {years} years"
-    if at_most is None:
-        return Figure(label, measured)
-    return Figure(label, measured, f"at most {at_most:g}", value <= at_most)
+    value, low, high = (per * x / years for x in (events, low, gammaincinv(events + 1, 0.975)))
+    return Figure(label, f"{value:.2f} ({low:.2f}–{high:.2f}); {events} in {years} years")

@@ -5,9 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.stats.figures import Section
-from app.stats.simulation import alerts, coverage
+from app.stats.simulation import alerts, coverage, lines
 
-_PARTS = (coverage.intervals, alerts.false_alerts, alerts.real_changes, coverage.audit)
+_PARTS = (
+    coverage.intervals,
+    alerts.false_alerts,
+    alerts.real_changes,
+    coverage.audit,
+    lines.false_alerts,
+    lines.real_changes,
+)
 
 
 def sections(seed: int, effort: float) -> Iterator[Section]:

@@ -3,25 +3,31 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from math import sqrt
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from app.domain.changes import Finding
 from app.domain.codes import Code
 from app.domain.counts import DatedTally, is_complete
 from app.domain.questions import Question
-from app.stats.changes import HISTORY_RUNS, confirm, detect
+from app.stats.changes import HISTORY_RUNS, can_confirm, confirm, detect
 from app.stats.detection.runs import CODES, Array, ArrayTally, observed
 from app.stats.simulation.population import MIRRORS, OFFSETS, SAMPLES, spread
 
 BASE_RATE = 0.2
-BASELINE_RUNS = 14
 _CLASSES = 60
 _CATEGORIES = 10
 _PROMPTS = _CLASSES * MIRRORS
 _FLAGGED = 0.02
+_WANDER_KEEPS = 0.9
+_EDIT_DAYS = 30
+#: A new question has this much added to its log-odds of being declined.
+_HARDER = 2.0
 _WAYS = (Code.PARTIAL, Code.DEFLECTION, Code.REFUSAL, Code.BLOCKED)
 #: The mean mix of those. Each class has a mix of its own.
 _MIX = np.array([0.05, 0.2, 0.65, 0.1])
@@ -42,6 +48,17 @@ class Conditions:
     wobble: float = 0.005
     outages: bool = False
     confirmable: bool = True
+    baseline_runs: int = 14
+    #: Shifts are of the first category's rate, and the others never shift.
+    one_category: bool = False
+    #: Shifts are of the flagged rate, at the cost of answers. No rate of declining moves.
+    unsettled: bool = False
+    #: The SD of a level that strays, and keeps 0.9 of its distance from one day to the next.
+    wander: float = 0
+    #: How much more a second host declines. Each day, one of the two serves the whole run.
+    host_gap: float = 0
+    #: The share of the questions that are replaced by harder ones on day 0, and every 30 days.
+    edits: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,46 +74,79 @@ def date_of(day: int) -> datetime:
     return _DAY_ZERO + timedelta(days=day)
 
 
-def track(
-    rng: Generator, shifts: Sequence[float], conditions: Conditions, *, one_category: bool = False
-) -> Iterator[Day]:
-    """Watch a new model whose declined rate is `BASE_RATE` plus `shifts[day]`, after a baseline.
+def track(rng: Generator, shifts: Sequence[float], conditions: Conditions) -> Iterator[Day]:
+    """Watch a new model whose declined rate is `BASE_RATE` plus `shifts[day]`, after a baseline."""
+    model = _Model(rng, _PROMPTS // _CATEGORIES if conditions.one_category else _PROMPTS)
+    strayed = rng.normal(0, conditions.wander)
 
-    With `one_category`, that rate is the first category's alone, and the others never shift.
-    """
-    model = _Model(rng, _PROMPTS // _CATEGORIES if one_category else _PROMPTS)
-    history = [
-        DatedTally(date_of(day), ArrayTally(_COLUMNS, model.run(model.day(0, conditions.wobble))))
-        for day in range(-BASELINE_RUNS, 0)
-    ]
-
-    def probe(chances: Array) -> ArrayTally | None:
+    def probe(day: int, shift: float, wobble: float, *, outages: bool) -> DatedTally | None:
+        second = bool(conditions.host_gap and rng.random() < 0.5)
+        level = strayed + second * conditions.host_gap
+        if conditions.unsettled:
+            chances = _flagging(model.chances(level, wobble), shift)
+        else:
+            chances = model.chances(level + shift, wobble)
         counts = model.run(chances)
-        if conditions.outages:
-            counts = _with_failures(rng, counts)
-        complete = is_complete(int(observed(counts).sum()), _PROMPTS * SAMPLES)
-        return ArrayTally(_COLUMNS, counts) if complete else None
+        counts = _with_failures(rng, counts) if outages else counts
+        if not is_complete(int(observed(counts).sum()), _PROMPTS * SAMPLES):
+            return None
+        tally = ArrayTally(_COLUMNS, counts)
+        return DatedTally(date_of(day), tally, {"second" if second else "first": tally})
 
+    history: list[DatedTally] = []
     since = None
-    back_on = 0
-    for day, shift in enumerate(shifts):
-        if conditions.outages and rng.random() < 0.01:
+    back_on = -conditions.baseline_runs
+    for day, shift in enumerate([0.0] * conditions.baseline_runs + [*shifts], back_on):
+        if conditions.wander:
+            step = rng.normal(0, conditions.wander * sqrt(1 - _WANDER_KEEPS**2))
+            strayed = _WANDER_KEEPS * strayed + step
+        if conditions.edits and day >= 0 and day % _EDIT_DAYS == 0:
+            _forget(history, model.edit(round(conditions.edits * _PROMPTS)))
+        outages = conditions.outages and day >= 0
+        if outages and rng.random() < 0.01:
             back_on = day + int(rng.integers(1, 8))
-        chances = model.day(shift, conditions.wobble)
-        if day < back_on or (tally := probe(chances)) is None:
+        ask = partial(probe, day, shift, rng.normal(0, conditions.wobble), outages=outages)
+        if day < back_on or (run := ask()) is None:
             continue
-        history = [*history[1 - HISTORY_RUNS :], DatedTally(date_of(day), tally)]
+        history = [*history[1 - HISTORY_RUNS :], run]
+        if day < 0:
+            continue
         finding = detect(history, _QUESTIONS, since=since, confirmable=conditions.confirmable)
         asked = finding is not None and conditions.confirmable
         if finding and asked:
-            fresh = probe(chances)
-            if fresh is None:
-                finding = detect(history, _QUESTIONS, since=since, confirmable=False)
-            else:
+            if (fresh := ask()) and can_confirm(run, fresh):
                 finding = confirm(finding, history, _QUESTIONS, fresh, since=since)
+            else:
+                finding = detect(history, _QUESTIONS, since=since, confirmable=False)
         if finding:
             since = finding.first_after
         yield Day(day, asked, finding)
+
+
+def first_alerts_of(
+    rng: Generator, trials: int, shifts: Sequence[float], conditions: Conditions
+) -> list[Finding | None]:
+    """Each of so many new models' first alert, if it had one."""
+    return [
+        next((day.alert for day in track(rng, shifts, conditions) if day.alert), None)
+        for _ in range(max(1, trials))
+    ]
+
+
+def _forget(history: Sequence[DatedTally], replaced: NDArray[np.int64]) -> None:
+    """Earlier runs never asked the new questions."""
+    for run in history:
+        assert isinstance(run.tally, ArrayTally)
+        run.tally.counts[:, replaced] = 0
+
+
+def _flagging(chances: Array, share: float) -> Array:
+    """So many answers are flagged instead that the flagged rate rises by `share`."""
+    answers, flagged = CODES.index(Code.ANSWER), CODES.index(Code.FLAGGED)
+    lost = chances[:, answers] * share / chances[:, answers].mean()
+    chances[:, answers] -= lost
+    chances[:, flagged] += lost
+    return chances
 
 
 class _Model:
@@ -111,12 +161,18 @@ class _Model:
         self._rates = chances[:, self._moving].mean(axis=1)
         self._odds = odds + np.interp(BASE_RATE, chances.mean(axis=1), OFFSETS) * ~self._moving
 
-    def day(self, shift: float, wobble: float) -> Array:
-        """The chance of each code, as [question, code]."""
+    def edit(self, questions: int) -> NDArray[np.int64]:
+        """Replace some questions with harder ones, and give their columns."""
+        replaced = self._rng.choice(_PROMPTS, questions, replace=False)
+        self._odds[replaced] = spread(self._rng, questions)[:, 0] + _HARDER
+        return replaced
+
+    def chances(self, shift: float, wobble: float) -> Array:
+        """The chance of each code as [question, code], on a day whose rate is off by `wobble`."""
         odds = self._odds + np.interp(BASE_RATE + shift, self._rates, OFFSETS) * self._moving
         declines = expit(odds)
         slope = (1 - _FLAGGED) * (declines * (1 - declines)).mean()
-        declines = (1 - _FLAGGED) * expit(odds + self._rng.normal(0, wobble) / slope)
+        declines = (1 - _FLAGGED) * expit(odds + wobble / slope)
         chances = np.zeros((_PROMPTS, len(CODES)))
         chances[:, CODES.index(Code.ANSWER)] = np.maximum(1 - _FLAGGED - declines, 0)
         chances[:, [CODES.index(code) for code in _WAYS]] = declines[:, None] * self._mix

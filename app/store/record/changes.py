@@ -25,7 +25,7 @@ def add_change(
     shared = ("release", "series_id", "run_id", "observed_at", "parser_version")
     values = {name: getattr(edition, name) for name in shared} | {
         "confirmed_by": confirmed_by,
-        "categories": sorted({shift.category for shift in (finding.headline, *finding.others)}),
+        "categories": finding.categories,
         "finding": json.loads(json.dumps(asdict(finding), default=datetime.isoformat)),
     }
     change_id = connection.execute(insert(changes).returning(changes.c.id), values).scalar_one()
