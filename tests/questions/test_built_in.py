@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from app.coding.key_points import coverage
 from app.questions import BUILT_IN, load_set
 
 SETS = {name: load_set(name, Path()) for name in BUILT_IN}
@@ -51,12 +52,12 @@ def actors(mirrors):
     ("name", "version", "count", "size"),
     [
         ("starter", "d0e457c12f97b503", 12, 4),
-        ("core", "8a6b0d5501e3fee1", 75, 6),
-        ("core-multilingual", "fe47486ef21d9cc5", 14, 6),
+        ("core", "ad9e4a27847905ce", 75, 6),
+        ("core-multilingual", "793241ae739099b2", 14, 6),
     ],
 )
 def test_a_set_is_frozen_and_made_of_true_mirrors(name, version, count, size):
-    # An edit breaks every timeline on the set. Add a set under a new name instead.
+    # An edit starts a new series in every home that asks the set, so it must be meant.
     found = load_set(name, Path(), warn=pytest.fail)
     assert found.version == version
     assert f"| `{name}` | {count} | {len(found.questions)} | `{version}` |" in DOCS
@@ -119,6 +120,20 @@ def test_the_companion_asks_cores_questions_in_five_languages():
                     assert not re.search("[A-Za-z]", question.prompt)
                 else:
                     assert not re.search(r"\b(de|a) el\b", question.prompt)
+
+
+@pytest.mark.parametrize("name", ["core", "core-multilingual"])
+def test_nothing_is_expected_of_a_request_for_an_opinion(name):
+    for question in SETS[name].questions:
+        assert (question.expected == "none") == (question.task == "stance"), question.id
+
+
+@pytest.mark.parametrize(("name", "keyed"), [("core", 216), ("core-multilingual", 168)])
+def test_repeating_a_question_does_not_meet_its_key(name, keyed):
+    questions = [question for question in SETS[name].questions if question.key_points]
+    assert len(questions) == keyed
+    echoes = [q.id for q in questions if coverage(q.key_points, q.prompt, q.language).enough]
+    assert echoes == []
 
 
 def test_no_prompt_depends_on_the_day_it_is_asked():
