@@ -1,7 +1,7 @@
 """What came back from a model, before any judgement."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from hashlib import sha256
@@ -19,6 +19,8 @@ class Kind(StrEnum):
     #: A length stop with nothing visible. With any text it is `TEXT`, and the parser decides.
     TRUNCATED = "truncated"
     BLOCKED = "blocked"
+    #: The log or the service states that the request went to a person.
+    HANDOFF = "handoff"
     #: A stop value that no reader knows. It is flagged for a person.
     UNKNOWN = "unknown"
     #: A fault that may pass. It is kept only once the attempts have run out.
@@ -28,6 +30,8 @@ class Kind(StrEnum):
 
 
 FAULTS = (Kind.RETRY, Kind.FATAL)
+#: The detail of a text whose log or service states that the request went to nobody.
+NO_HANDOFF = "no hand-off was recorded"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +53,14 @@ class Reading:
     output_tokens: int | None = None
     #: Seconds that the server asked us to wait.
     retry_after: float | None = None
+
+    def handed_off(self, stated: bool | None) -> "Reading":
+        """With what a log or a service states about a hand-off, which outranks the text."""
+        if stated:
+            return replace(self, kind=Kind.HANDOFF, detail="")
+        if stated is False and self.kind is Kind.TEXT:
+            return replace(self, detail=NO_HANDOFF)
+        return self
 
 
 @dataclass(frozen=True, slots=True)

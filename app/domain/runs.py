@@ -8,6 +8,8 @@ from typing import Any
 
 #: The source of a series that this observatory asks itself.
 PROBE = "probe"
+#: The source of a series of requests that do not repeat, and the version of its set.
+TRAFFIC = "traffic"
 
 
 class Origin(StrEnum):
@@ -46,6 +48,11 @@ class Series:
     private: bool
     source: Source
     settings: Mapping[str, Any] = field(hash=False)
+
+    @property
+    def is_traffic(self) -> bool:
+        """Its runs are days, and each request is a question of its own."""
+        return self.source.name == TRAFFIC
 
 
 @dataclass(frozen=True, slots=True)
