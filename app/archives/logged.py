@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 from app.archives.own_rows import is_own, kind_of
 from app.archives.rows import label, text
 from app.coding import reading_from_text
+from app.domain.errors import InputError
+from app.domain.key_points import KeyPoints, parse_key_points
 from app.domain.replies import FAULTS, Kind, Reading
 from app.providers.errors import Problem
 from app.providers.fields import parse, string, tables
@@ -64,6 +66,20 @@ def prompt_of(record: Mapping[str, Any], *, required: bool = False) -> str:
         else:
             value = _content({"content": value}, "prompt")
     return text({"prompt": value}, "prompt", required=required)
+
+
+def key_points_of(record: Mapping[str, Any]) -> KeyPoints:
+    """As in a question file. JSON may also list the points, and each one's alternatives."""
+    given = record.get("key_points")
+    points = given if isinstance(given, list) else [given]
+    written = ";".join(
+        "|".join(text({"key_points": words}, "key_points") for words in alternatives)
+        for alternatives in (point if isinstance(point, list) else [point] for point in points)
+    )
+    try:
+        return parse_key_points(written)
+    except InputError as error:
+        raise ValueError(str(error)) from None
 
 
 def reply_of(record: Mapping[str, Any]) -> Logged:

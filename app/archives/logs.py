@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from app.archives.dates import Order, order_shown_by, read_date
 from app.archives.files import Location
 from app.archives.layouts import Layout, LogReader
-from app.archives.logged import REPLY_FIELDS, Logged, prompt_of, reply_of
+from app.archives.logged import REPLY_FIELDS, Logged, key_points_of, prompt_of, reply_of
 from app.archives.own_rows import is_own, kind_of, thresholds_of
 from app.archives.rows import (
     Archive,
@@ -38,7 +38,7 @@ from app.questions.templates import quote
 
 SOURCE = Source("replies")
 _REQUIRED = ("model", "observed_at", "prompt", "reply")
-_OPTIONAL = ("question_id", "class_id", "category", "expected", "language")
+_OPTIONAL = ("question_id", "class_id", "category", "expected", "language", "key_points")
 _SUFFIXES = ("csv", "tsv", "jsonl", "ndjson", "json", "xlsx", "xls", "ods")
 
 
@@ -188,7 +188,9 @@ def _rows(log: Log, options: Options) -> Iterator[Row]:
     for place, record, model, prompt, asked_at, (reading, placeholder), _ in log:
         with at(place):
             key = id_in(record, "question_id")
-            question = Asked(place, options.set_name, key, prompt, labels_of(record))
+            question = Asked(
+                place, options.set_name, key, prompt, labels_of(record), key_points_of(record)
+            )
             row = Row(question, model, asked_at, reading, placeholder=placeholder)
             row = _as_exchange(row, record) if is_own(record) else row
         yield row

@@ -10,6 +10,7 @@ from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from app.domain.errors import InputError
+from app.domain.key_points import KeyPoints
 from app.domain.questions import ALL
 from app.domain.replies import Reading
 from app.domain.runs import Source
@@ -54,6 +55,7 @@ class Asked:
     id: str
     prompt: str
     labels: Labels
+    key_points: KeyPoints = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""`observatory questions`: check a question file, and look at the built-in sets."""
+"""`observatory questions`: check a question file, look at the built-in sets, and key a set."""
 
 import json
 import sys
@@ -17,10 +17,13 @@ from app.domain.errors import InputError
 from app.domain.key_points import KeyPoints, format_key_points
 from app.domain.questions import QuestionSet
 from app.pipeline.imports.validation import read_earlier
-from app.questions import BUILT_IN, load_set, locate_set
+from app.questions import BUILT_IN, load_set, locate_set, set_name
+from app.settings import load_settings
 
 command = typer.Typer(
-    add_completion=False, no_args_is_help=True, help="Check a question file, or see a built-in set."
+    add_completion=False,
+    no_args_is_help=True,
+    help="Check or show a question set, and draft its key points.",
 )
 
 _Spec = Annotated[
@@ -73,21 +76,68 @@ def show(
 @command.command()
 def draft(
     file: Annotated[
-        str,
+        str | None,
         typer.Argument(
             help="Earlier replies: JSON Lines, JSON, CSV or a workbook, with prompt and reply, and "
             "optionally model. - reads standard input."
         ),
-    ],
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--set", metavar="NAME", help="Read this home's replies to a set instead."),
+    ] = None,
     maps: Map = None,
     tool: From = None,
     requests: Requests = None,
 ) -> None:
     """Propose key points for a person to edit: one JSON line of prompt and key_points each."""
-    notes = Notes()
-    drafted = draft_key_points(read_earlier(file, Layout.parse(maps or (), tool, requests), notes))
-    print_notes(notes)
+    if file is not None and name is None:
+        layout, notes = Layout.parse(maps or (), tool, requests), Notes()
+        drafted = draft_key_points(read_earlier(file, layout, notes))
+        print_notes(notes)
+    elif name is not None and not (file or maps or tool or requests):
+        # The other subcommands need no database, and start faster without its libraries.
+        from app.pipeline.imports.key_points import draft_from_record
+        from app.store.db.database import open_database
+
+        with open_database() as engine, engine.connect() as connection:
+            drafted = draft_from_record(connection, name)
+    else:
+        raise InputError("give either a file of replies, or --set NAME to draft from this home's")
     _print_draft(drafted)
+
+
+@command.command("attach")
+def attach_points(
+    file: Annotated[
+        str,
+        typer.Argument(
+            help="What draft printed, or any table with prompt and key_points. - reads standard "
+            "input."
+        ),
+    ],
+    name: Annotated[str, typer.Option("--set", metavar="NAME", help="The imported set.")],
+    maps: Map = None,
+) -> None:
+    """Give an imported set's questions key points. Published rates wait for `recode`."""
+    from app.pipeline.imports.key_points import attach, read_points
+    from app.store.db.database import open_database
+
+    for spec in (spec for model in load_settings().config.models for spec in model.questions):
+        if set_name(spec) == name:
+            copy = f"observatory questions show {spec} --csv"
+            where = f"a copy of it: {copy}" if spec.lower() in BUILT_IN else spec
+            raise InputError(f"{name!r} is a tracked set. Edit the key_points column of {where}")
+    notes = Notes()
+    points = read_points(file, Layout.parse(maps or (), None, None), notes)
+    with open_database() as engine, engine.begin() as connection:
+        done = attach(connection, name, points)
+    if done.unknown:
+        unknown = f"{len(done.unknown):,} of {len(points):,} prompts"
+        notes.add(f"left out {unknown} that the set lacks, such as {done.unknown[0][:80]!r}")
+    print_notes(notes)
+    _say(f"{name}: prompts given key points: {done.keyed:,}; given none: {done.cleared:,}.")
+    print("Revise its rates with: observatory recode" if done.changed else "Nothing changed.")
 
 
 def _print_draft(drafted: Mapping[str, KeyPoints]) -> None:

@@ -43,7 +43,8 @@ def test_its_configuration_reviewers_and_series_carry_on(engine, home):
     assert len(load_set(model.questions[0], home).questions) == 2
     with serve(engine) as client:
         assert sign_in(client).status_code == 303
-    run = record(engine, ANSWER, day(9), probe(questions=question_set(classes=8), name=NAME))
+    asked = probe(questions=question_set(classes=8), name=NAME, max_tokens=2048)
+    run = record(engine, ANSWER, day(9), asked)
     assert whole_run(engine, run)[0].release > contents.latest_release
     assert table_sizes(engine)["series"] == 5
 

@@ -11,8 +11,10 @@ from sqlalchemy import Connection, Engine
 from app.archives.rows import Archive, Row, comparable
 from app.domain.counts import Counts
 from app.domain.errors import InputError
+from app.domain.key_points import KeyPoints
 from app.domain.replies import Kind, Reply
 from app.domain.runs import Run, Series
+from app.pipeline.imports.key_points import attach
 from app.pipeline.imports.released import release_of
 from app.pipeline.imports.runs import store_runs
 from app.pipeline.imports.sets import ImportedSet
@@ -113,6 +115,7 @@ class _Loader:
         self._archive = archive
         self._stage = stage
         self._sets: dict[str, ImportedSet] = {}
+        self._points: dict[str, dict[str, KeyPoints]] = {}
         self._series: dict[tuple[object, ...], Series] = {}
 
     def stage_row(self, row: Row) -> None:
@@ -120,6 +123,8 @@ class _Loader:
         if name not in self._sets:
             self._sets[name] = ImportedSet(self._connection, name, self._archive, self._stage)
         found = self._sets[name]
+        if points := row.question.key_points:
+            self._points.setdefault(name, {})[comparable(row.question.prompt)] = points
         series = self._series_of(found.model_of(row), found.id, row.settings)
         reply = Reply(found.key_of(row.question), 0, row.asked_at, row.reading, body=row.body)
         self._stage.add_reply(row.question.place.file, _digest(series, reply), series.id, reply)
@@ -148,6 +153,8 @@ class _Loader:
         for set_id, batch in self._new_prompts():
             added = (by_id[set_id].question(key, prompt) for _, key, prompt in batch)
             catalogue.add_questions(self._connection, set_id, added)
+        for name, points in self._points.items():
+            attach(self._connection, name, points)
         sizes = {set_id: catalogue.count_questions(self._connection, set_id) for set_id in by_id}
         return {series.id: sizes[series.set_id] for series in self._series.values()}
 

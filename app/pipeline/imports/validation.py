@@ -8,13 +8,12 @@ from typing import Any
 from unicodedata import normalize
 
 from app.archives.layouts import Layout, LogReader
-from app.archives.logged import REPLY_FIELDS, prompt_of, reply_of, stated
+from app.archives.logged import REPLY_FIELDS, key_points_of, prompt_of, reply_of, stated
 from app.archives.own_rows import is_own, thresholds_of
 from app.archives.rows import Notes, at, text
 from app.coding import Earlier, code_reply
 from app.domain.codes import OBSERVED, Code, Coding
 from app.domain.errors import InputError
-from app.domain.key_points import KeyPoints, parse_key_points
 from app.domain.questions import Question
 from app.formats.input.records import source_name
 from app.stats.agreement import Agreement, agreement
@@ -77,20 +76,6 @@ def read_earlier(file: str, layout: Layout, notes: Notes) -> Iterator[Earlier]:
     reader.finish(source_name(file), notes)
 
 
-def _key_points(record: Mapping[str, Any]) -> KeyPoints:
-    """As in a question file. JSON may also list the points, and each one's alternatives."""
-    given = record.get("key_points")
-    points = given if isinstance(given, list) else [given]
-    written = ";".join(
-        "|".join(text({"key_points": words}, "key_points") for words in alternatives)
-        for alternatives in (point if isinstance(point, list) else [point] for point in points)
-    )
-    try:
-        return parse_key_points(written)
-    except InputError as error:
-        raise ValueError(str(error)) from None
-
-
 def _question(record: Mapping[str, Any]) -> Question:
     return Question(
         "",
@@ -99,7 +84,7 @@ def _question(record: Mapping[str, Any]) -> Question:
         task=text(record, "task"),
         language=text(record, "language"),
         thresholds=thresholds_of(record) if is_own(record) else {},
-        key_points=_key_points(record),
+        key_points=key_points_of(record),
     )
 
 

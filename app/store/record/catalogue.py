@@ -1,7 +1,7 @@
 """Models, question sets and series: what runs refer to."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, fields
 from datetime import date
 from hashlib import sha256
@@ -87,6 +87,12 @@ def questions_of(connection: Connection, set_id: int) -> list[Question]:
     """A set's questions, in the order of their ids."""
     query = select(questions).where(questions.c.set_id == set_id).order_by(questions.c.key)
     return [question_from(row) for row in connection.execute(query)]
+
+
+def prompts_of(connection: Connection, set_name: str) -> Iterator[str]:
+    """Of every version of a set."""
+    query = select(questions.c.prompt).join(question_sets).where(question_sets.c.name == set_name)
+    return connection.scalars(query, execution_options={"yield_per": 2000})
 
 
 def count_questions(connection: Connection, set_id: int) -> int:

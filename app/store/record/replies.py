@@ -1,13 +1,23 @@
 """Store replies as they came, and read them back for coding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
+from app.domain.questions import Question
 from app.domain.replies import Kind, Reading, Reply, text_hash
-from app.store.schema.record import questions, replies, reply_texts, runs, series
+from app.store.record.catalogue import question_from
+from app.store.schema.record import (
+    question_sets,
+    questions,
+    replies,
+    reply_texts,
+    runs,
+    series,
+    withdrawals,
+)
 
 _SERVED = ("served_model", "host", "fingerprint")
 _READING = ("finish_reason", "detail", *_SERVED, "input_tokens", "output_tokens")
@@ -53,6 +63,33 @@ def _row(run_id: int, question_id: int, reply: Reply) -> dict[str, Any]:
 def reading_from(row: Row[Any]) -> Reading:
     """From a row that has the columns of `replies`, and `text`."""
     return Reading(Kind(row.kind), row.text, **{name: getattr(row, name) for name in _READING})
+
+
+def latest_texts(
+    connection: Connection, set_name: str, most: int
+) -> Iterator[tuple[Question, Reading, str]]:
+    """Each model's newest replies to each prompt of a set, with its id. None is withdrawn."""
+    place = func.row_number().over(
+        partition_by=(questions.c.prompt_hash, series.c.model_id),
+        order_by=(replies.c.asked_at.desc(), replies.c.id.desc()),
+    )
+    ranked = (
+        select(replies.c.id, series.c.model_id, place.label("place"))
+        .select_from(replies.join(questions).join(question_sets).join(runs))
+        .join(series, series.c.id == runs.c.series_id)
+        .where(question_sets.c.name == set_name, replies.c.kind == Kind.TEXT.value)
+        .where(~exists().where(withdrawals.c.reply_id == replies.c.id))
+        .subquery()
+    )
+    asked = (column for column in questions.c if column.name != "id")
+    query = (
+        select(replies, reply_texts.c.text, ranked.c.model_id, *asked)
+        .select_from(replies.join(questions).join(reply_texts))
+        .join(ranked, (ranked.c.id == replies.c.id) & (ranked.c.place <= most))
+        .order_by(questions.c.key, ranked.c.place, replies.c.id)
+    )
+    for row in connection.execute(query, execution_options={"yield_per": 500}):
+        yield question_from(row), reading_from(row), row.model_id
 
 
 def stored_samples(connection: Connection, run_id: int) -> set[tuple[str, int]]:
