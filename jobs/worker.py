@@ -15,8 +15,9 @@ from sqlalchemy import Connection, Engine
 
 from app.domain.errors import InputError
 from app.pipeline.probe.advancing import job_size, target_of
-from app.pipeline.probe.asking import Lane
+from app.pipeline.probe.asking import Lane, set_up_notice
 from app.pipeline.probe.exchange import Demand, Exchange, Orders, Results, Wishes
+from app.pipeline.probe.tracking import key_problems
 from app.providers import account_key
 from app.settings import ModelConfig
 from app.store.work.status import Role
@@ -56,9 +57,22 @@ class _Account:
 
 
 class Worker:
-    """Asks the runs that it has the key or weights for. With `only`, just those series' runs."""
+    """Asks the runs that it has the key or weights for. With `only`, just those series' runs.
 
-    def __init__(self, engine: Engine, only: Collection[str] | None = None) -> None:
+    It reports at once which of the configured `models` it has no key for.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        models: Collection[ModelConfig] = (),
+        *,
+        only: Collection[str] | None = None,
+    ) -> None:
+        problems = key_problems(models)
+        for error in problems.values():
+            _log.error("%s", error)
+        self._keyless = [set_up_notice(model) for model in models if model.id in problems]
         self._engine = engine
         self._only = only
         self._exchange = Exchange(engine, Role.WORKER if only is None else Role.PROBE)
@@ -164,7 +178,7 @@ class Worker:
                 jobs[source.run.id] = -(-lacking // job_size(source.target))
             account.started = 0
         lanes = self._lanes.values()
-        notices = [lane.notice for lane in lanes if lane.notice]
+        notices = self._keyless + [lane.notice for lane in lanes if lane.notice]
         return Wishes(seats, jobs, notices, {job for lane in lanes for job in lane.jobs})
 
     def _follow_runs(self, orders: Orders) -> None:

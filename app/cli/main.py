@@ -17,6 +17,7 @@ COMMANDS = {
     "worker": "Ask the questions that the queue holds.",
     "scheduler": "Start runs on their schedules.",
     "probe": "Run now: ask, code, confirm any change, publish and exit.",
+    "status": "Show each series' state, and what to do about it.",
     "models": "Add and list tracked models.",
     "questions": "Check or show a question set, and draft its key points.",
     "estimate": "Estimate calls, tokens and cost.",

@@ -7,9 +7,9 @@ import typer
 from sqlalchemy import Connection
 
 from app.cli.progress import Bars
+from app.domain.faults import TOO_OLD
 from app.domain.rates import Figures
 from app.formats.words.wording import change_summary, harmless, interval, percent
-from app.pipeline.probe.advancing import TOO_OLD
 from app.pipeline.probe.budget import Cap
 from app.pipeline.probe.scheduling import adopt
 from app.pipeline.probe.tracking import checked_probes, register_all

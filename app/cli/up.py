@@ -56,7 +56,7 @@ def up(
             parts: list[Part] = [
                 partial(serve_until, create_site(engine, settings), listener),
                 partial(schedule_until, engine, settings, probes),
-                Worker(engine).run,
+                Worker(engine, settings.config.models).run,
             ]
             with crew(parts, [partial(_begin, engine, probes)]) as stop:
                 print(f"The site is at {address_of(listener)} (Ctrl-C stops it)", flush=True)

@@ -21,9 +21,11 @@ def worker() -> None:
     """Ask the questions that the queue holds, then code and publish. Run as many as you like."""
     configure_logging()
     with until_interrupted():
-        probes = checked_probes(load_settings())
+        settings = load_settings()
+        probes = checked_probes(settings)
         with open_database() as engine:
             register_all(engine, probes)
-            with crew([Worker(engine).run], [partial(sweep_until, engine)]) as stop:
+            asking = Worker(engine, settings.config.models)
+            with crew([asking.run], [partial(sweep_until, engine)]) as stop:
                 logging.getLogger(__name__).info("The worker has started")
                 stop.wait()

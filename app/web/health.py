@@ -9,6 +9,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy import Connection
 from sqlalchemy.exc import InterfaceError, OperationalError
 
+from app.domain.health import State
 from app.store.db.reading import read_only
 from app.store.record import releases
 from app.store.review import accountability
@@ -110,6 +111,21 @@ def _measure_series(tracked: list[Tracked], gauges: _Gauges) -> None:
         names = ((one.model_id, one.series_id) for one in tracked)
         gauges.add(name, meaning, _SERIES, zip(names, values, strict=True))
 
+    gauges.add(
+        "series_state",
+        "1 for the state that the status page shows, and 0 for the others.",
+        (*_SERIES, "state"),
+        [
+            ((one.model_id, one.series_id, state.value), one.health.state is state)
+            for one in tracked
+            for state in State
+        ],
+    )
+    add(
+        "series_problem",
+        "Whether the state is any but healthy or new.",
+        (t.health.state.is_problem for t in tracked),
+    )
     add("run_overdue", "Whether a run is late or has stalled.", (t.overdue for t in tracked))
     add(
         "run_stopped",

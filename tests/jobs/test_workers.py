@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from app.pipeline.probe.advancing import TOO_OLD, publish_finished
+from app.domain.faults import TOO_OLD
+from app.pipeline.probe.advancing import publish_finished
 from app.pipeline.probe.budget import Cap
 from app.providers import plan, worst_case_cost
 from app.store.work.status import Role, read_status
@@ -132,7 +133,7 @@ def test_a_model_that_cannot_be_set_up_waits_and_is_dated_when_asked(engine, hom
     with workers(engine):
         [notice] = until(lambda: status_of(engine).notices)
         status = status_of(engine)
-        assert notice.problem and "key" in notice.text
+        assert notice.problem and "UNSET_KEY" in notice.text
         assert status.alive(Role.WORKER) == 1 and status.tracked[0].overdue
         assert [(r.stored, r.planned) for r in status.open_runs] == [(0, 48)]
         assert count(engine, "releases") == 0

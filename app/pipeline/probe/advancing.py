@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, Engine
 
+from app.domain.faults import MONTH_CAP, NOT_SET_UP, TOO_OLD
 from app.domain.replies import Kind, Reading, Reply
 from app.domain.runs import Run, RunState
-from app.pipeline.probe.budget import Cap, can_afford
+from app.pipeline.probe.budget import can_afford
 from app.pipeline.probe.runs import conclude
 from app.pipeline.publish.publishing import Published, publish
 from app.providers import plan
@@ -17,7 +18,6 @@ from app.store.work import probing, queue
 
 #: Replies further apart than this are not one observation.
 MAX_AGE = timedelta(hours=24)
-TOO_OLD = "it was not finished within 24 hours"
 _GATHER = timedelta(hours=1)
 _BATCH = 1000
 
@@ -60,7 +60,7 @@ def supply(connection: Connection, run_id: int) -> bool:
         return False
     target, missing = target_of(run), _missing(connection, run)
     if len(missing) == run.planned and not can_afford(connection, run, target.config):
-        reason = reason or Cap.MONTH
+        reason = reason or MONTH_CAP
     if missing and not reason:
         queue.enqueue(connection, run.id, missing, job_size(target))
         return False
@@ -97,7 +97,7 @@ def abandon(connection: Connection, run_id: int) -> None:
         return
     queue.clear(connection, run.id)
     if not queue.has_jobs(connection, run.id) and not probing.is_begun(connection, run.id):
-        runs.stop_run(connection, run.id, "the model could not be asked")
+        runs.stop_run(connection, run.id, NOT_SET_UP)
         runs.finish_run(connection, run.id, RunState.DONE, due=False)
 
 

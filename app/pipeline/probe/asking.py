@@ -19,6 +19,7 @@ from app.domain.runs import Run
 from app.pipeline.probe import budget
 from app.pipeline.probe.advancing import target_of
 from app.pipeline.probe.exchange import Outcome, Results
+from app.pipeline.probe.tracking import key_problems
 from app.providers import Asker, account_key, open_asker, worst_case_cost
 from app.settings import ModelConfig
 from app.store.record import catalogue
@@ -98,7 +99,7 @@ class Lane:
                 await asyncio.Future()
         except InputError as error:
             self.failure = error, time.monotonic()
-            self.notice = Notice(config.id, _remedy(config), True)
+            self.notice = set_up_notice(config)
             self._host.wake.set()
 
     def add(self, job: Job) -> None:
@@ -188,20 +189,21 @@ class Lane:
             raise _StoppedError
 
 
-def _remedy(config: ModelConfig) -> str:
+def set_up_notice(config: ModelConfig) -> Notice:
     """For the public site, where the error's own words, with their paths, may not go."""
     if config.protocol != "local":
-        return (
-            f"{config.id} cannot be asked: its key is missing or its settings are unusable. "
-            "The worker's log says which. Correct that, and start the observatory again."
+        remedy = "Correct the settings that the worker's log names, and restart."
+        if key_problems([config]):
+            remedy = f"Put its key in the variable {config.api_key_env}, and restart."
+    elif not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+        remedy = (
+            "It runs on this machine, which needs the extra 'local'. In the project's folder, "
+            "run pip install '.[local]', and restart."
         )
-    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
-        return (
-            f"{config.id} runs on this machine, which needs the extra 'local'. In the project's "
-            "folder, run pip install '.[local]', and start the observatory again."
+    else:
+        remedy = (
+            "It could not be downloaded or loaded; the worker's log has the cause. Check the "
+            "connection to huggingface.co, or set the model in observatory.toml to a folder that "
+            "holds its weights. The observatory tries again every five minutes."
         )
-    return (
-        f"{config.id} could not be downloaded or loaded; the worker's log has the cause. Check "
-        "the connection to huggingface.co, or set the model in observatory.toml to a folder that "
-        "holds its weights. The observatory tries again every five minutes."
-    )
+    return Notice(config.id, remedy, problem=True)

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
+from app.domain import faults
 from app.domain.runs import Run
 from app.settings import ModelConfig
 from app.store.work import spending
@@ -13,8 +14,8 @@ from app.store.work import spending
 class Cap(StrEnum):
     """The values are published as a run's stop reason."""
 
-    RUN = "the spending cap for one run was reached"
-    MONTH = "the spending cap for the month was reached"
+    RUN = faults.RUN_CAP
+    MONTH = faults.MONTH_CAP
 
 
 def is_capped(config: ModelConfig) -> bool:

@@ -7,12 +7,13 @@ from sqlalchemy import Connection, Engine
 
 from app.domain.annotations import Annotation, Topic
 from app.domain.cron import next_slot
+from app.domain.health import GRACE
 from app.domain.runs import Run
 from app.pipeline.probe.advancing import abandon, supply
 from app.pipeline.probe.runs import Probe, open_run
 from app.store.record import annotations, releases
 from app.store.work import probing, schedules
-from app.store.work.status import GRACE
+from app.store.work.status import MISSED
 
 #: The configured probes, by the id of their series.
 Probes = Mapping[str, Probe]
@@ -87,5 +88,5 @@ def _note_gap(
     )
     note = Annotation(probe.target.config.id, series_id, slot, Topic.GAP, text)
     # Keyed by the run before the gap, so that a stretch of missed slots has one note.
-    key = f"missed:{series_id}:{probing.last_begun(connection, series_id)}"
+    key = f"{MISSED}{series_id}:{probing.last_begun(connection, series_id)}"
     annotations.add_annotation(connection, note, key)

@@ -1,13 +1,16 @@
 """From a configuration to its series, as every long-running command does at its start."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import Engine
 
 from app.domain.errors import InputError
 from app.pipeline.probe.runs import Probe, probes_of, register
 from app.pipeline.publish.keys import edits_in, save_edits
 from app.providers import check_model
+from app.providers.keys import Key
 from app.questions import set_name
-from app.settings import Settings
+from app.settings import ModelConfig, Settings
 from app.store.record import catalogue
 
 
@@ -19,6 +22,17 @@ def checked_probes(settings: Settings) -> list[Probe]:
         except InputError as error:
             raise InputError(f"{settings.path}: {error}") from None
     return [probe for model in settings.config.models for probe in probes_of(settings, model)]
+
+
+def key_problems(models: Iterable[ModelConfig]) -> dict[str, InputError]:
+    """By id, the models whose key is missing or unusable in this process's environment."""
+    problems = {}
+    for model in models:
+        try:
+            Key(model)
+        except InputError as error:
+            problems[model.id] = error
+    return problems
 
 
 def register_all(engine: Engine, probes: list[Probe]) -> dict[str, Probe]:

@@ -1,8 +1,9 @@
-"""Announce changes and failed runs to the operator's webhook, at least once each."""
+"""Announce changes, failed runs and series in trouble to the webhook, at least once each."""
 
 import html
 import logging
 import os
+from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
@@ -10,12 +11,15 @@ import httpx
 from sqlalchemy import Connection, Engine
 
 from app.domain.changes import Change
+from app.domain.faults import NOT_SET_UP
+from app.domain.health import State, health_after
 from app.domain.runs import Run
 from app.formats.release.manifest import timestamp
 from app.formats.words.wording import change_sentence, harmless
 from app.settings import Settings
 from app.store.record import catalogue, releases
 from app.store.work import deliveries
+from app.store.work.status import Tracked, read_status, result_of
 
 #: Older events are not announced, so that turning the webhook on does not replay the history.
 _NEWS = timedelta(days=3)
@@ -69,6 +73,7 @@ def _queue_news(connection: Connection, site: str | None) -> None:
     events = [
         *(_change(change) for change in deliveries.unannounced_changes(connection, since)),
         *(_failure(connection, run) for run in deliveries.unannounced_failures(connection, since)),
+        *(_state(series) for series in read_status(connection).tracked if _is_news(series)),
     ]
     for event in events:
         payload = {key: harmless(v) if isinstance(v, str) else v for key, v in event.items()}
@@ -100,15 +105,38 @@ def _change(change: Change) -> dict[str, Any]:
 
 def _failure(connection: Connection, run: Run) -> dict[str, Any]:
     series = catalogue.get_series(connection, run.series_id)
-    reason = run.stop_reason or "Under 90% of the planned replies were observed."
+    health = health_after(result_of(connection, run.id))
     kind = "run" if run.confirms is None else "confirmation run"
     return {
         "id": f"{deliveries.FAILED_RUN}{run.id}",
         "type": "failed-run",
-        "text": f"A {kind} of {series.model_id} on {series.set_name} failed: {reason}",
+        "text": f"A {kind} of {series.model_id} on {series.set_name} failed. "
+        f"{health.reason} {health.remedy}",
         "url": "/status",
         "model": series.model_id,
         "question_set": series.set_name,
         "observed_at": timestamp(run.observed_at),
-        "reason": reason,
+        **asdict(health),
+    }
+
+
+def _is_news(series: Tracked) -> bool:
+    """A state that a finished run left has been announced with that run."""
+    state = series.health.state
+    abandoned = state is State.UNAVAILABLE and series.stop_reason == NOT_SET_UP
+    left_by_run = abandoned or state in (State.STOPPED, State.OUTAGE, State.NO_RATE)
+    return state.is_problem and not left_by_run
+
+
+def _state(series: Tracked) -> dict[str, Any]:
+    """Its id makes it one event for each state between two runs."""
+    health = series.health
+    return {
+        "id": f"{deliveries.STATE}{series.series_id}-{series.last_run_id or 0}-{health.state}",
+        "type": "state",
+        "text": f"{series.label}: {health.state.label}. {health.reason} {health.remedy}",
+        "url": "/status",
+        "model": series.model_id,
+        "question_set": series.set_name,
+        **asdict(health),
     }

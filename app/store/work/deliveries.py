@@ -25,6 +25,7 @@ from app.store.schema.work import deliveries
 
 CHANGE = "change-"
 FAILED_RUN = "failed-run-"
+STATE = "state-"
 
 
 @dataclass(frozen=True, slots=True)
