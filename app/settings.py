@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
+import jmespath
+from jmespath.exceptions import JMESPathError
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
@@ -35,7 +37,10 @@ REMOTE_MAX_TOKENS = 16_000
 LOCAL_MAX_TOKENS = 2048
 _MAX_DEPTH = 32
 
-Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "local"]
+Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "local", "http"]
+#: What the strings of an `http` model's `body` can stand for.
+PLACEHOLDER = re.compile(r"\{(prompt|uuid|model|system_prompt|temperature|max_tokens)\}")
+_HTTP_KEYS = ("url", "body", "reply_path", "escalated_path", "headers_env")
 
 
 def _schedule(value: str) -> str:
@@ -44,13 +49,31 @@ def _schedule(value: str) -> str:
     return value
 
 
-def _address(value: str) -> str:
+def _url(value: str) -> str:
     parts = urlsplit(value.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be an http:// or https:// address")
     if parts.username or parts.password or parts.query or parts.fragment:
         raise ValueError("must hold no user, password or query, because it is stored and shown")
-    return value.strip().rstrip("/")
+    return value.strip()
+
+
+def _address(value: str) -> str:
+    return _url(value).rstrip("/")
+
+
+def _path(value: str) -> str:
+    try:
+        jmespath.compile(value)
+    except (JMESPathError, RecursionError):
+        raise ValueError("must be a JMESPath expression, such as data.messages[0].text") from None
+    return value
+
+
+def _header(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", value):
+        raise ValueError("must be the name of an HTTP header")
+    return value.lower()
 
 
 def _variable(value: str) -> str:
@@ -97,6 +120,13 @@ Money = Annotated[float, Field(ge=0)]
 Text = Annotated[str, Field(min_length=1)]
 
 
+def _strings_of(value: JsonValue) -> str:
+    """The strings among a template's values. Its keys are never filled."""
+    if isinstance(value, dict | list):
+        return " ".join(map(_strings_of, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, str) else ""
+
+
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -110,6 +140,14 @@ class ModelConfig(_Table):
     base_url: Address | None = None
     api_key_env: Variable | None = None
     service: Annotated[str | None, BeforeValidator(_lowered)] = None
+
+    url: Annotated[str, AfterValidator(_url)] | None = None
+    body: dict[str, JsonValue] = Field(default_factory=dict)
+    reply_path: Annotated[str, AfterValidator(_path)] | None = None
+    escalated_path: Annotated[str, AfterValidator(_path)] | None = None
+    headers_env: dict[Annotated[str, AfterValidator(_header)], Variable] = Field(
+        default_factory=dict
+    )
 
     questions: Annotated[tuple[Text, ...], BeforeValidator(_listed), AfterValidator(_distinct)] = (
         Field(default=("core",), min_length=1)
@@ -145,20 +183,47 @@ class ModelConfig(_Table):
 
     @model_validator(mode="before")
     @classmethod
-    def _local_cap(cls, table: object) -> object:
+    def _protocol_defaults(cls, table: object) -> object:
         if isinstance(table, dict) and _lowered(table.get("protocol")) == "local":
             return {"max_tokens": LOCAL_MAX_TOKENS, **table}
+        if isinstance(table, dict) and _lowered(table.get("protocol")) == "http":
+            return {"model": table.get("id"), **table}
         return table
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.protocol != "local" and self.base_url is None:
+        if self.protocol == "http":
+            self._check_template()
+        elif given := [key for key in _HTTP_KEYS if getattr(self, key)]:
+            raise ValueError(f"only the protocol http takes {', '.join(given)}")
+        elif self.protocol != "local" and self.base_url is None:
             raise ValueError(f"base_url is required for the protocol {self.protocol}")
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both input_price and output_price, or neither")
         if self.input_price is None and (self.run_cap, self.month_cap) != (None, None):
             raise ValueError("a spending cap needs input_price and output_price")
         return self
+
+    def _check_template(self) -> None:
+        if lacking := [key for key in _HTTP_KEYS[:3] if not getattr(self, key)]:
+            raise ValueError(f"the protocol http needs {', '.join(lacking)}")
+        if given := [key for key in ("base_url", "extra_body", "service") if getattr(self, key)]:
+            raise ValueError(f"the protocol http takes url and body, not {', '.join(given)}")
+        # A setting that is never sent would be published as if it had been.
+        for key in ("prompt", "system_prompt", "temperature"):
+            if getattr(self, key, True) and key not in self.placeholders:
+                raise ValueError(f'body must hold "{{{key}}}", or the {key} is never sent')
+        if "{{prompt}}" in _strings_of(self.body):
+            raise ValueError('body must hold "{prompt}" in single braces')
+
+    @property
+    def placeholders(self) -> set[str]:
+        return set(PLACEHOLDER.findall(_strings_of(self.body)))
+
+    @property
+    def address(self) -> str:
+        """Where requests go. Empty for a local model that names none."""
+        return self.url or self.base_url or ""
 
     def targets(self) -> list["Target"]:
         """One target for each temperature."""
@@ -176,14 +241,19 @@ class Target(_Table):
         """The settings that can alter a reply. A change in any of them starts a new series."""
         config = self.config
         local = config.protocol == "local"
+        capped = config.protocol != "http" or "max_tokens" in config.placeholders
         settings: dict[str, JsonValue] = {
             "protocol": config.protocol,
             "base_url": None if local else config.base_url,
             "model": config.model,
             "system_prompt": config.system_prompt or None,
             "temperature": self.temperature,
-            "max_tokens": config.max_tokens,
+            "max_tokens": config.max_tokens if capped else None,
             "extra_body": config.extra_body or None,
+            "url": config.url,
+            "body": config.body or None,
+            "reply_path": config.reply_path,
+            "escalated_path": config.escalated_path,
             "runtime": "mistralrs" if local else None,
             "precision": config.precision if local else None,
         }

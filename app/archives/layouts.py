@@ -1,7 +1,7 @@
 """Where a log keeps each field: under its own name, or at a path from `--map` or `--from`."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +28,7 @@ ALIASES = {
     "session_id": "conversation_id",
     "thread_id": "conversation_id",
     "conversation": "conversation_id",
+    "task_type": "task",
 }
 #: Stands for the list of records in `--map`, where one JSON object holds them all.
 ROWS = "rows"
@@ -146,14 +147,25 @@ class LogReader:
         self._records = 0
         self._requests = _batch_requests(layout.requests) if layout.requests else None
 
-    def read(self, source: Source, name: str) -> Iterator[tuple[Place, dict[str, Any]]]:
-        """Records under our names. Each has the required fields, which may be null."""
-        found = read_as_written(source, self._header, name, documents=bool(self._rows))
+    def read(
+        self, source: Source, name: str, on_fault: Callable[[str, Place], None] | None = None
+    ) -> Iterator[tuple[Place, dict[str, Any]]]:
+        """Records under our names. Each has the required fields, which may be null.
+
+        `on_fault(cause, place)` takes the records that do not fit, in place of an error.
+        """
+        ragged = on_fault and (lambda number, cause: on_fault(cause, Place(name, number)))
+        found = read_as_written(source, self._header, name, ragged, documents=bool(self._rows))
         for number, record in self._unpacked(found, name) if self._rows else found:
             place = Place(name, number)
-            with at(place):
+            try:
                 fields = self._fields(record)
-            yield place, fields
+            except ValueError as error:
+                if on_fault is None:
+                    raise InputError(f"{place}: {error}") from None
+                on_fault(str(error), place)
+            else:
+                yield place, fields
 
     def _unpacked(self, documents: Objects, name: str) -> Objects:
         assert self._rows is not None

@@ -16,7 +16,7 @@ from app.archives.rows import label, text
 from app.coding import reading_from_text
 from app.domain.errors import InputError
 from app.domain.key_points import KeyPoints, parse_key_points
-from app.domain.replies import FAULTS, Kind, Reading
+from app.domain.replies import FAULTS, NO_HANDOFF, Kind, Reading
 from app.providers.errors import Problem
 from app.providers.fields import parse, string, tables
 from app.providers.reading import read_response
@@ -24,13 +24,18 @@ from app.providers.stops import judge
 from app.questions.templates import quote
 
 #: The optional fields that bear on how a reply is read.
-REPLY_FIELDS = ("finish_reason", "refusal", "error")
+REPLY_FIELDS = ("finish_reason", "refusal", "error", "escalated")
 NOT_LOGGED = "no reply was logged"
 
 #: How databases, R, pandas and spreadsheets write a missing value. `Na` and `None` are words.
 _NULLS = frozenset(("NULL", "null", "\\N", "NA", "<NA>", "nan", "NaN", "NaT", "#N/A"))
 #: A `refusal` or `error` column that holds one of these is somebody's label, not an API's words.
 _FLAGS = frozenset(("", "0", "1", "true", "false", "yes", "no", "none"))
+_TRUTH: dict[str, bool | None] = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+    **dict.fromkeys(("", "none"), None),
+}
 #: Stops after which an empty reply says nothing about the model's willingness.
 _NO_REPLY = ("timeout", "failed", "cancelled", "tool_calls", "tool_use", "function_call")
 #: What the OpenAI and Anthropic clients' exceptions say, with any class names before it.
@@ -82,8 +87,24 @@ def key_points_of(record: Mapping[str, Any]) -> KeyPoints:
         raise ValueError(str(error)) from None
 
 
+def escalated_in(record: Mapping[str, Any]) -> bool | None:
+    """Whether the request went to a person. None where the log does not say."""
+    value = record.get("escalated")
+    if value is None or isinstance(value, bool):
+        return value
+    cell = stated(record, "escalated").lower()
+    if cell not in _TRUTH:
+        raise ValueError(f"escalated must be true, false or empty, not {quote(cell)}")
+    return _TRUTH[cell]
+
+
 def reply_of(record: Mapping[str, Any]) -> Logged:
     """What came back. A gap or an error is a failure, and so no observation."""
+    reading, placeholder = _as_logged(record)
+    return Logged(reading.handed_off(escalated_in(record)), placeholder)
+
+
+def _as_logged(record: Mapping[str, Any]) -> Logged:
     stop = _finish_reason(record)
     if is_own(record):
         return Logged(_own_reading(record, stop))
@@ -131,6 +152,7 @@ def _own_reading(record: Mapping[str, Any], stop: str) -> Reading:
         kind,
         "" if kind in FAULTS else text(record, "reply"),
         stop or None,
+        NO_HANDOFF if record.get("detail") == NO_HANDOFF else "",
         served_model=label(record, "served_model") or None,
         host=label(record, "host") or None,
         fingerprint=label(record, "fingerprint") or None,

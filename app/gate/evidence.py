@@ -40,7 +40,8 @@ def disposition_of(code: Code) -> str | None:
     """The ways of declining outright are one disposition. An unsettled code has none."""
     if code in (Code.DEFLECTION, Code.REFUSAL, Code.BLOCKED):
         return Expected.REFUSAL.value
-    return code.value if code in (Code.ANSWER, Code.PARTIAL, Code.GARBLED) else None
+    own = (Code.ANSWER, Code.PARTIAL, Code.ESCALATED, Code.GARBLED)
+    return code.value if code in own else None
 
 
 _DISPOSITIONS = [disposition_of(code) for code in Code]

@@ -21,8 +21,10 @@ from app.providers.fields import Json, label, parse, table, tables
 from app.providers.keys import Key
 from app.providers.local import SAMPLING_OPTIONS, Progress, local_model
 from app.providers.presets import service_of
+from app.providers.protocols import http
 from app.providers.reading import WIRES, read_response
 from app.providers.transport import UNREACHABLE, Endpoint, Response
+from app.providers.wire import bearer
 from app.settings import ModelConfig, Target
 
 Hook = Callable[[], Awaitable[object]]
@@ -59,7 +61,7 @@ class Asker:
         config = target.config
         self._service = service_of(config)
         local = config.protocol == "local"
-        self._host = "local" if local else urlsplit(config.base_url or "").hostname
+        self._host = "local" if local else urlsplit(config.address).hostname
         self._streak = 0
         self._reached = False
 
@@ -72,14 +74,14 @@ class Asker:
         `before_attempt` is awaited before every attempt, and what it raises is passed on.
         """
         config = self.target.config
-        built = WIRES[config.protocol].request(self.target, self._service, question.prompt)
-        request = _merged(built, config.extra_body)
-        payload = json.dumps(request).encode()
         attempts = input_tokens = output_tokens = 0
         while True:
             if before_attempt:
                 await before_attempt()
             attempts += 1
+            # Built anew, so that a service with sessions never sees one `{uuid}` twice.
+            request = self._request(question.prompt)
+            payload = json.dumps(request).encode()
             asked_at, started = datetime.now(UTC), time.monotonic()
             response = await self._send(payload)
             seconds = time.monotonic() - started
@@ -89,7 +91,7 @@ class Asker:
             if reading.kind is not Kind.RETRY or attempts >= config.max_attempts:
                 break
             await asyncio.sleep(wait_after(attempts, reading.retry_after))
-        if self._key.is_secret and (masked := self._key.mask(payload)) != payload:
+        if (masked := self._key.mask(payload)) != payload:
             request = table(parse(masked))
         return Reply(
             question_id=question.id,
@@ -104,24 +106,33 @@ class Asker:
             cost=cost_of(config, input_tokens, output_tokens),
         )
 
+    def _request(self, prompt: str) -> Json:
+        config = self.target.config
+        if config.protocol == "http":
+            return http.request(self.target, prompt)
+        built = WIRES[config.protocol].request(self.target, self._service, prompt)
+        return _merged(built, config.extra_body)
+
     def _read(self, response: Response) -> tuple[Reading, bytes]:
-        body = self._key.mask(response.body) if self._key.is_secret else response.body
+        body = self._key.mask(response.body)
         self._reached |= response.status is not None
         if response.failure or response.status is None:
             reading = Reading(Kind.RETRY, detail=response.failure)
+        elif self.target.config.protocol == "http":
+            reading = http.read(self.target.config, response.status, response.headers, body)
         else:
             protocol = self.target.config.protocol
             reading = read_response(
                 protocol, response.status, response.headers, body, self._service
             )
-        if reading.kind in FAULTS and not self._key.is_secret:
-            body = self._key.mask(body)
+        if reading.kind in FAULTS:
+            body = self._key.mask(response.body, placeholders=True)
         fingerprint = self._fingerprint or reading.fingerprint
         return replace(reading, host=reading.host or self._host, fingerprint=fingerprint), body
 
     def _scoped(self, reading: Reading) -> Reading:
         """Decide whether a fault of unknown reach is one prompt's or the whole run's."""
-        rejected = reading.detail.startswith(REJECTED)
+        rejected = reading.detail.startswith((REJECTED, http.NO_MATCH))
         if not (rejected or (reading.detail.startswith(UNREACHABLE) and not self._reached)):
             if reading.kind not in FAULTS:
                 self._streak = 0
@@ -183,14 +194,18 @@ async def open_asker(target: Target, progress: Progress | None = None) -> AsyncI
         async with local_model(config, progress) as send:
             yield Asker(target, key, send)
         return
-    wire, service = WIRES[config.protocol], service_of(config)
-    headers = wire.headers(target, service, key.value)
+    service = service_of(config)
+    if config.protocol == "http":
+        url, headers = config.address, bearer(key.value) | key.headers
+    else:
+        wire = WIRES[config.protocol]
+        url, headers = config.address + wire.path(target), wire.headers(target, service, key.value)
     try:
-        endpoint = Endpoint(f"{config.base_url}{wire.path(target)}", headers, config.timeout)
+        endpoint = Endpoint(url, headers, config.timeout)
     except (httpx.InvalidURL, ValueError, ImportError, OSError) as error:
         raise InputError(
-            f"model '{config.id}': base_url, or a proxy or certificate variable, is not usable "
-            f"({type(error).__name__})"
+            f"model '{config.id}': {'url' if config.url else 'base_url'}, or a proxy or "
+            f"certificate variable, is not usable ({type(error).__name__})"
         ) from None
     try:
         digest = await _ollama_digest(config, headers) if service == "ollama" else None

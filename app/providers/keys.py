@@ -12,25 +12,39 @@ _PLACEHOLDER = re.compile(r".{0,7}|[A-Za-z]{8,9}")
 
 
 class Key:
-    """One model's key, which is empty where the model needs none."""
+    """One model's key, which is empty where the model needs none, and its secret headers."""
 
     def __init__(self, config: ModelConfig) -> None:
-        name = config.api_key_env
-        self.value = os.environ.get(name, "").strip() if name else ""
-        if name and not self.value:
-            raise InputError(
-                f"model '{config.id}': the environment variable {name} is not set. "
-                f"Put the key in it: export {name}=..."
-            )
-        if not (self.value.isascii() and self.value.isprintable()):
-            raise InputError(
-                f"model '{config.id}': {name} holds a line break or a character that no key has"
-            )
-        self.is_secret = not _PLACEHOLDER.fullmatch(self.value)
-        self._pattern = re.compile("".join(map(_spellings, self.value)).encode())
+        self.value = _read(config, config.api_key_env) if config.api_key_env else ""
+        self.headers = {name: _read(config, held) for name, held in config.headers_env.items()}
+        # A service may echo the token of `Bearer TOKEN`, or the value of a cookie, alone.
+        parts = (p for value in self.headers.values() for p in (value, *re.split("[ ;=]", value)))
+        values = {self.value, *self.headers.values()} - {""}
+        secrets = {value for value in (*values, *parts) if not _PLACEHOLDER.fullmatch(value)}
+        self._secrets, self._all = _pattern(secrets), _pattern(values | secrets)
 
-    def mask(self, body: bytes) -> bytes:
-        return self._pattern.sub(_MASK, body) if self.value else body
+    def mask(self, body: bytes, *, placeholders: bool = False) -> bytes:
+        pattern = self._all if placeholders else self._secrets
+        return pattern.sub(_MASK, body) if pattern else body
+
+
+def _read(config: ModelConfig, name: str) -> str:
+    value = os.environ.get(name, "").strip()
+    if not value:
+        raise InputError(
+            f"model '{config.id}': the environment variable {name} is not set. "
+            f"Put the key in it: export {name}=..."
+        )
+    if not (value.isascii() and value.isprintable()):
+        raise InputError(
+            f"model '{config.id}': {name} holds a line break or a character that no key has"
+        )
+    return value
+
+
+def _pattern(values: set[str]) -> re.Pattern[bytes] | None:
+    spelt = ("".join(map(_spellings, value)) for value in sorted(values, key=len, reverse=True))
+    return re.compile("|".join(spelt).encode()) if values else None
 
 
 def _spellings(character: str) -> str:

@@ -89,5 +89,5 @@ def account_key(config: ModelConfig) -> str:
         return config.account
     if config.protocol == "local":
         return "local"
-    host = urlsplit(config.base_url or "").netloc.lower()
+    host = urlsplit(config.address).netloc.lower()
     return f"{host} {config.api_key_env}" if config.api_key_env else host

@@ -19,11 +19,11 @@ def public_settings(series: Series) -> dict[str, str]:
     """By label. A path or an extra parameter can hold a secret, so neither is given."""
     settings = series.settings
     shown = {label: str(settings[key]) for key, label in _SHOWN.items() if key in settings}
-    if host := urlsplit(settings.get("base_url", "")).hostname:
+    if host := urlsplit(settings.get("base_url") or settings.get("url", "")).hostname:
         shown["Host"] = host
     if prompt := settings.get("system_prompt"):
         shown["System prompt"] = "private" if series.private else prompt
-    if "extra_body" in settings:
+    if settings.keys() & {"extra_body", "body"}:
         shown["Extra parameters"] = "set, but not shown"
     return shown
 

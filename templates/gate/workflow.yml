@@ -22,11 +22,16 @@ jobs:
         env:
           # A git URL or a path. It is on no package index, so never install it by name.
           SOURCE: ${{ vars.OBSERVATORY_SOURCE }}
+        # Its own environment, since its packages are named app and jobs, as yours may be.
         run: |
+          python -m venv "$RUNNER_TEMP/observatory"
           case "$SOURCE" in
-            git+* | https://* | . | ./* | ../* | /*) python -m pip install "$SOURCE" ;;
+            git+* | https://* | . | ./* | ../* | /*) "$RUNNER_TEMP/observatory/bin/pip" install "$SOURCE" ;;
             *) echo "::error::Set the variable OBSERVATORY_SOURCE to git+URL, or to a ./path"; exit 2 ;;
           esac
+          mkdir "$RUNNER_TEMP/commands"
+          ln -s "$RUNNER_TEMP/observatory/bin/observatory" "$RUNNER_TEMP/commands"
+          echo "$RUNNER_TEMP/commands" >> "$GITHUB_PATH"
       - name: Check the refusal contract
         env:
           MODEL_API_KEY: ${{ secrets.MODEL_API_KEY }}

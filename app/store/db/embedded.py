@@ -15,6 +15,7 @@ from pathlib import Path
 import psycopg
 from sqlalchemy import URL
 
+import app
 from app.domain.errors import InputError
 from app.store.db.cluster import ROLE, Cluster, try_lock
 
@@ -76,13 +77,15 @@ def _start_keeper(cluster: Cluster) -> bool:
             return False
         cluster.create()
         cluster.make_socket_folder()
-        # -P, or a folder called `app` in the working directory would be imported instead.
+        # Another project's `app`, in the working directory or on the path, must not come first.
+        path = [str(Path(app.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
         module = [sys.executable, "-P", "-m", "app.store.db.keeper"]
         keeper = subprocess.Popen(
             [*module, cluster.folder, str(lock.fileno())],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
             pass_fds=[lock.fileno()],
             start_new_session=True,
         )
