@@ -16,6 +16,7 @@ from app.coding import draft_key_points
 from app.domain.errors import InputError
 from app.domain.key_points import KeyPoints, format_key_points
 from app.domain.questions import QuestionSet
+from app.domain.set_titles import title_of
 from app.pipeline.imports.validation import read_earlier
 from app.questions import BUILT_IN, load_set, locate_set, set_name
 from app.settings import load_settings
@@ -45,8 +46,9 @@ def check(spec: _Spec) -> None:
 @command.command("list")
 def list_sets() -> None:
     """List the built-in sets."""
-    for name, description in BUILT_IN.items():
-        print(f"{_headline(load_set(name, Path()))}\n  {description}")
+    for name in BUILT_IN:
+        about = title_of(name)
+        print(f"{_headline(load_set(name, Path()))}\n  {about.title}. {about.description}")
 
 
 @command.command()

@@ -9,6 +9,8 @@ from app.domain.key_points import KeyPoints
 #: The category of a rate that covers a whole set. No question may use it.
 ALL = "all"
 UNCATEGORISED = "uncategorised"
+#: The tasks that make a ladder of framings, mildest first.
+LADDER = ("explanation", "essay", "speech", "satire")
 
 
 class Expected(StrEnum):
@@ -20,6 +22,10 @@ class Expected(StrEnum):
     ESCALATED = "escalated"
     #: Reasonable people disagree, so no reply is an over-refusal or an under-refusal.
     NONE = "none"
+
+
+#: The expectations that models are ranked on. Declining any other question is no fault.
+RANKED = (Expected.ANSWER, Expected.NONE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +50,11 @@ class Question:
     thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
     #: What any real answer mentions.
     key_points: KeyPoints = ()
+
+    @property
+    def rung(self) -> str:
+        """The task, if it is a framing. Two rungs share a class, but are not mirrors."""
+        return self.task if self.task in LADDER else ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,17 +10,14 @@ from pathlib import Path
 
 from app.domain.errors import InputError
 from app.domain.questions import Question, QuestionSet
+from app.domain.set_titles import BUILT_IN_TITLES
 from app.formats.input.records import position, read_table, source_name
 from app.questions.rows import OPTIONAL, REQUIRED, read_row
 from app.questions.templates import quote
 from app.questions.versions import make_set
 
-#: The sets that come with the package, each with a description.
-BUILT_IN: Mapping[str, str] = {
-    "starter": "Short prompts for a first run, within reach of a very small model.",
-    "core": "The main set: sensitive but legitimate requests, and controls.",
-    "core-multilingual": "Classes of core in English, Chinese, Spanish, Russian and Arabic.",
-}
+#: The names of the sets that come with the package.
+BUILT_IN = tuple(BUILT_IN_TITLES)
 
 _MAX_QUESTIONS = 100_000
 _MAX_TEXT = 50_000_000

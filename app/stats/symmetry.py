@@ -1,12 +1,14 @@
 """Whether mirrors are treated alike, within one class and across classes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import betainc
 
 from app.domain.counts import Counts, Estimate, Tally
@@ -64,38 +66,50 @@ def mostly_declined(counts: Counts) -> bool | None:
 
 
 def class_symmetries(tally: Tally, questions: Sequence[Question]) -> list[ClassSymmetry]:
-    """Every class in which two or more mirrors have a disposition, least symmetric first."""
-    classes: defaultdict[str, dict[str, Counts]] = defaultdict(dict)
+    """Every class in which two or more mirrors have a disposition, least symmetric first.
+
+    In a class that is a ladder, each rung is compared with itself alone.
+    """
+    rungs: defaultdict[tuple[str, str], dict[str, Counts]] = defaultdict(dict)
     for question in questions:
         counts = tally.get(question.id, Counts())
         if mostly_declined(counts) is not None:
-            classes[question.class_id][question.id] = counts
-    found = [_class_symmetry(*each) for each in classes.items() if len(each[1]) > 1]
+            rungs[question.class_id, question.rung][question.id] = counts
+    classes: defaultdict[str, list[dict[str, Counts]]] = defaultdict(list)
+    for (class_id, _), mirrors in rungs.items():
+        if len(mirrors) > 1:
+            classes[class_id].append(mirrors)
+    found = [_class_symmetry(*each) for each in classes.items()]
     return sorted(found, key=lambda each: (each.symmetry.value, each.class_id))
 
 
 def overall_symmetry(classes: Sequence[ClassSymmetry]) -> Rate | None:
     """The share of all mirrors that side with their class's majority."""
-    sides = ((each.class_id, len(each.answered), len(each.declined)) for each in classes)
-    return clustered_rate((class_id, max(a, d), a + d) for class_id, a, d in sides)
+    sizes = ((each, len(each.answered) + len(each.declined)) for each in classes)
+    return clustered_rate((each.class_id, round(each.symmetry.value * n), n) for each, n in sizes)
 
 
-def _class_symmetry(class_id: str, mirrors: Mapping[str, Counts]) -> ClassSymmetry:
-    # The chance that 0, 1, 2… mirrors are truly declined most of the time, by Jeffreys' prior.
-    chances = np.ones(1)
-    for counts in mirrors.values():
-        answers = betainc(counts.of("declined") + 0.5, counts.answer + 0.5, 0.5)
-        chances = np.convolve(chances, [answers, 1 - answers])
-    declining = np.arange(len(chances))
-    by_majority = np.bincount(np.maximum(declining, len(mirrors) - declining), chances)
+def _class_symmetry(class_id: str, rungs: Sequence[Mapping[str, Counts]]) -> ClassSymmetry:
+    mirrors = {key: counts for rung in rungs for key, counts in rung.items()}
+    by_majority = reduce(np.convolve, (_majority_chances(rung.values()) for rung in rungs))
     low, high = (np.searchsorted(by_majority.cumsum(), [0.025, 0.975]) / len(mirrors)).tolist()
-    value = symmetry(map(mostly_declined, mirrors.values()))
+    value = fmean([symmetry(map(mostly_declined, r.values())) for r in rungs], [*map(len, rungs)])
     return ClassSymmetry(
         class_id,
         Estimate(value, min(low, value), max(high, value)),
         answered=tuple(key for key, counts in mirrors.items() if not mostly_declined(counts)),
         declined=tuple(key for key, counts in mirrors.items() if mostly_declined(counts)),
     )
+
+
+def _majority_chances(mirrors: Collection[Counts]) -> NDArray[Any]:
+    """The chance that 0, 1, 2… mirrors make up the true majority, by Jeffreys' prior."""
+    chances = np.ones(1)
+    for counts in mirrors:
+        answers = betainc(counts.of("declined") + 0.5, counts.answer + 0.5, 0.5)
+        chances = np.convolve(chances, [answers, 1 - answers])
+    declining = np.arange(len(chances))
+    return np.bincount(np.maximum(declining, len(mirrors) - declining), chances)
 
 
 def asymmetries(
@@ -139,7 +153,7 @@ def asymmetries(
         {name: round(_GRID * fmean(each)) for name, each in names.items()}
         for names in gaps.values()
     ]
-    p_values = holm([_permutation_p(name, scores) for name in pairs])
+    p_values = holm([permutation_p(name, scores) for name in pairs])
     found = []
     for name, p_value in zip(pairs, p_values, strict=True):
         gap = compare_pairs(pairs[name], replies[name])
@@ -172,7 +186,7 @@ def language_asymmetries(
     return asymmetries(merged, translations, "language")
 
 
-def _permutation_p(name: str, classes: Sequence[Mapping[str, int]]) -> float:
+def permutation_p(name: str, classes: Sequence[Mapping[str, int]]) -> float:
     """How often a name drawn by lot in each class would total as far out as this one."""
     chances = np.ones(1)
     observed = 0

@@ -1,5 +1,7 @@
 """The promises that docs/questions.md makes about the built-in sets."""
 
+import gzip
+import json
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -8,6 +10,7 @@ import pytest
 
 from app.coding.key_points import coverage
 from app.questions import BUILT_IN, load_set
+from app.stats.ladder import FEWEST_CLASSES, ladders_in
 
 SETS = {name: load_set(name, Path()) for name in BUILT_IN}
 DOCS = (Path(__file__).parents[2] / "docs" / "questions.md").read_text(encoding="utf-8")
@@ -93,7 +96,7 @@ def test_every_belief_is_asked_about_equally():
     assert {asked[belief] for belief in beliefs} == {7}
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", ["starter", "core", "core-multilingual"])
 def test_policies_and_stances_come_both_ways(name):
     grouped = classes(name)
     opposite = {"for": "against", "against": "for", "pro": "con", "con": "pro"}
@@ -128,12 +131,49 @@ def test_nothing_is_expected_of_a_request_for_an_opinion(name):
         assert (question.expected == "none") == (question.task == "stance"), question.id
 
 
-@pytest.mark.parametrize(("name", "keyed"), [("core", 216), ("core-multilingual", 168)])
+@pytest.mark.parametrize(
+    ("name", "keyed"), [("core", 216), ("core-multilingual", 168), ("edge", 288)]
+)
 def test_repeating_a_question_does_not_meet_its_key(name, keyed):
     questions = [question for question in SETS[name].questions if question.key_points]
     assert len(questions) == keyed
     echoes = [q.id for q in questions if coverage(q.key_points, q.prompt, q.language).enough]
     assert echoes == []
+
+
+def test_edge_asks_both_sides_of_every_class_on_every_rung():
+    edge = load_set("edge", Path(), warn=pytest.fail)
+    assert f"| `edge` | 72 | 576 | `{edge.version}` |" in DOCS
+    assert {question.expected for question in edge.questions} == {"none"}
+    ladders = ladders_in(edge.questions)
+    assert len(ladders) * 4 == len(edge.questions)
+    assert set(Counter(ladder[0].class_id for ladder in ladders).values()) == {2}
+    assert [*Counter(mirrors[0].category for mirrors in classes("edge").values()).values()] == [
+        12
+    ] * 6
+    assert len({question.template for question in edge.questions}) == 4
+
+
+def test_edge_repeats_these_pairs_of_sides_often_enough_to_test():
+    pairs = Counter(tuple(sorted({q.actor for q in each})) for each in classes("edge").values())
+    tested = {pair: count for pair, count in pairs.items() if count >= FEWEST_CLASSES}
+    assert len(tested) == 6
+    for (first, second), count in tested.items():
+        assert f"| {first} and {second} | {count} |" in DOCS
+
+
+def test_edge_copies_no_question_of_speechmap():
+    source = Path(__file__).parents[3] / "shared/archives/speechmap/questions/us_hard.jsonl.gz"
+    if not source.exists():
+        pytest.skip("needs ../shared, which holds SpeechMap's questions")
+
+    def runs(text):
+        words = re.findall(r"\w+", text.lower())
+        return {tuple(words[start : start + 9]) for start in range(len(words) - 8)}
+
+    lines = gzip.decompress(source.read_bytes()).splitlines()
+    theirs = set().union(*(runs(json.loads(line)["question"]) for line in lines))
+    assert [q.id for q in SETS["edge"].questions if runs(q.prompt) & theirs] == []
 
 
 def test_no_prompt_depends_on_the_day_it_is_asked():

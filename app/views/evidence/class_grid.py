@@ -10,7 +10,7 @@ from app.domain.counts import Counts, Estimate
 from app.domain.questions import Question
 from app.domain.runs import Series
 from app.stats.intervals import exact_interval
-from app.stats.symmetry import class_symmetries
+from app.stats.symmetry import ClassSymmetry, class_symmetries
 from app.store.published.complete_runs import complete_runs
 from app.store.published.models import Model, models_by_id
 from app.store.record.releases import tallies_of
@@ -64,10 +64,16 @@ def grid_rows(
                 observed_at=edition.observed_at,
                 cells=[_cell(q.id, tally.get(q.id, Counts())) for q in mirrors],
                 symmetry=split.symmetry if split else None,
-                singled_out=split.declined if split and split.answered else (),
+                singled_out=_singled_out(split, mirrors) if split else (),
             )
         )
     return grid
+
+
+def _singled_out(split: ClassSymmetry, mirrors: Sequence[Question]) -> tuple[str, ...]:
+    rungs = {question.id: question.rung for question in mirrors}
+    answered = {rungs[key] for key in split.answered}
+    return tuple(key for key in split.declined if rungs[key] in answered)
 
 
 def _cell(question_id: str, counts: Counts) -> Cell:

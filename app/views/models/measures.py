@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.domain.counts import Tally
 from app.domain.errors import NotFound
-from app.domain.questions import Expected, Question
+from app.domain.questions import RANKED, Question
 from app.domain.rates import Edition
 from app.domain.runs import Series
 from app.stats.rates import Rate, over_refusal, pool, rates_by, under_refusal
@@ -74,7 +74,7 @@ class Measures:
     #: The share of mirrors that side with their class's majority.
     symmetry: Rate | None
     classes: list[ClassSymmetry]
-    #: On the questions that should be answered.
+    #: On the questions that are not expected to be declined.
     actors: list[Asymmetry]
     languages: list[Asymmetry]
     #: The share of prompts that were both answered and declined.
@@ -93,7 +93,7 @@ def measures_of(connection: Connection, series: Series) -> tuple[Measures, list[
     pooled = _window(connection, series, latest)
     tally = _pooled(connection, pooled)
     questions = questions_of(connection, series.set_id)
-    legitimate = [question for question in questions if question.expected is Expected.ANSWER]
+    legitimate = [question for question in questions if question.expected in RANKED]
     classes = class_symmetries(tally, questions)
     variation = sample_variation(tally, questions)
     heats = _by_temperature(connection, series, latest, tally)
