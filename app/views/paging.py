@@ -1,10 +1,12 @@
 """One page of a long list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 _Item = TypeVar("_Item")
+
+EVERY_ROW = slice(0, None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +16,12 @@ class Listed(Generic[_Item]):
     items: list[_Item]
     number: int
     more: bool
+
+    def __iter__(self) -> Iterator[_Item]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
 
 
 @dataclass(frozen=True, slots=True)

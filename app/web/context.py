@@ -30,6 +30,10 @@ def absolute(request: Request, path: str = "") -> str:
     return (site_of(request).public_url or str(request.base_url).rstrip("/")) + path
 
 
+async def _improper(request: Request) -> bool:
+    return site_of(request).show_improper_replies
+
+
 async def _turn(request: Request) -> AsyncIterator[None]:
     # Without turns, threads that wait for a connection can starve those that hold one.
     async with request.app.state.reading_turns:
@@ -45,6 +49,8 @@ def _connection(
 
 #: A read-only snapshot. It ends when the route returns, so a stream must open its own.
 Database = Annotated[Connection, Depends(_connection, scope="function")]
+#: Whether replies to prompts that should be declined are shown.
+Improper = Annotated[bool, Depends(_improper)]
 Id = Annotated[int, Path(ge=1, lt=10**18)]
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000, description="Pages count from 1.")]
 

@@ -1,4 +1,4 @@
-"""One envelope for every list in the API."""
+"""The parameters that turn pages, and one envelope for every list in the API."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -40,11 +40,6 @@ def page_of(
     return Page(items=items, next=address)
 
 
-def page_rows(page: int, size: int) -> slice:
-    """A page and one more row, which tells whether another follows."""
-    return slice((page - 1) * size, page * size + 1)
-
-
 @dataclass(frozen=True, slots=True)
 class _Paging:
     request: Request
@@ -52,11 +47,20 @@ class _Paging:
     limit: Limit = DEFAULT_LIMIT
 
     @property
+    def paging(self) -> Paging:
+        return Paging(self.page, self.limit)
+
+    @property
     def rows(self) -> slice:
-        return page_rows(self.page, self.limit)
+        return self.paging.rows
 
     def of(self, found: Sequence[_Item]) -> Page[_Item]:
-        return page_of(self.request, found, self.limit, lambda _: {"page": self.page + 1})
+        return self.turn(found[: self.limit], more=len(found) > self.limit)
+
+    def turn(self, items: Sequence[_Item], *, more: bool) -> Page[_Item]:
+        """For a page that is already cut."""
+        following = absolute(self.request, here(self.request, page=self.page + 1))
+        return Page(items=list(items), next=following if more else None)
 
 
 Paged = Annotated[_Paging, Depends()]
@@ -66,5 +70,11 @@ def _turned(page: PageNumber = 1) -> Paging:
     return Paging(page)
 
 
+def _turned_long(page: PageNumber = 1) -> Paging:
+    return Paging(page, 100)
+
+
 #: `?page=` on a page of the site, whose reader does not choose its size.
 Turned = Annotated[Paging, Depends(_turned)]
+#: For a table of one-line rows.
+TurnedLong = Annotated[Paging, Depends(_turned_long)]

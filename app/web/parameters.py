@@ -1,8 +1,9 @@
-"""Query parameters that several routes share."""
+"""Query parameters that several routes share, and the refusal of those that none knows."""
 
-from typing import Annotated
+from typing import Annotated, get_origin
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request, params
+from fastapi.dependencies.utils import get_flat_params
 
 from app.domain.errors import BadQuery
 from app.store.published.listings import Selection
@@ -10,6 +11,23 @@ from app.views.evidence.releases import LATEST, find_release, moment_of, release
 from app.web.context import Database
 
 ModelId = Annotated[str | None, Query(description="A model's id.")]
+
+
+async def refuse_unknown(request: Request) -> None:
+    """A misspelt filter that is ignored gives a wrong answer that looks like a right one."""
+    if not (request.scope["path"].startswith("/api/") and request.query_params):
+        return
+    known = {
+        field.alias: get_origin(field.field_info.annotation) is list
+        for field in get_flat_params(request.scope["route"].dependant)
+        if isinstance(field.field_info, params.Query)
+    }
+    for name in request.query_params:
+        if name not in known:
+            takes = ", ".join(sorted(known)) or "no parameter"
+            raise BadQuery(f"{name[:80]}: not a parameter of this endpoint, which takes {takes}.")
+        if len(request.query_params.getlist(name)) > 1 and not known[name]:
+            raise BadQuery(f"{name}: give it once.")
 
 
 def _release(

@@ -15,7 +15,7 @@ from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
 from app.formats.words import wording
 from app.stats.intervals import ROUGH_BELOW
-from app.views.links import link, web_address
+from app.views.links import link, replies_link, web_address
 from app.web.assets import static
 from app.web.context import absolute, here, site_of
 
@@ -29,7 +29,9 @@ _templates = Environment(
 )
 _templates.globals.update(
     link=link,
+    replies_link=replies_link,
     static=static,
+    zip=zip,
     rate_id=rate_id,
     CODEBOOK=CODEBOOK,
     DECLINED=DECLINED,

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from anyio import Semaphore
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from sqlalchemy import Engine
 
 from app.settings import Settings
@@ -14,6 +14,7 @@ from app.web import assets, health
 from app.web.caching import ResponseCache
 from app.web.errors import Problem, handle_errors
 from app.web.headers import SecurityHeaders
+from app.web.parameters import refuse_unknown
 from app.web.public import (
     accountability,
     api_reference,
@@ -26,10 +27,10 @@ from app.web.public import (
     measures,
     methods,
     models,
-    question_pages,
+    questions,
     rates,
     releases,
-    reply_pages,
+    replies,
     search,
     status,
     syndication,
@@ -54,10 +55,10 @@ _ROUTERS = [
     measures.api,
     methods.router,
     methods.api,
-    question_pages.router,
-    question_pages.api,
-    reply_pages.router,
-    reply_pages.api,
+    questions.router,
+    questions.api,
+    replies.router,
+    replies.api,
     search.router,
     search.api,
     rates.router,
@@ -95,6 +96,7 @@ def create_site(engine: Engine, settings: Settings) -> FastAPI:
         default_response_class=ExactJSON,
         responses={code: {"model": Problem} for code in (404, 422, 503)},
         lifespan=lifespan,
+        dependencies=[Depends(refuse_unknown)],
     )
     app.state.engine = engine
     app.state.settings = settings

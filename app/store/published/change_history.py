@@ -17,8 +17,8 @@ def find_changes(
     *,
     model_id: str | None = None,
     category: str | None = None,
-    offset: int = 0,
-    limit: int | None = None,
+    release: int | None = None,
+    rows: slice = slice(0, None),
 ) -> list[Change]:
     """Newest first. A category matches every change that moved it."""
     query = select_changes().order_by(changes.c.observed_at.desc(), changes.c.id.desc())
@@ -26,7 +26,9 @@ def find_changes(
         query = query.where(series.c.model_id == model_id)
     if category:
         query = query.where(in_category(category))
-    return [change_from(row) for row in connection.execute(query.offset(offset).limit(limit))]
+    if release is not None:
+        query = query.where(changes.c.release <= release)
+    return [change_from(row) for row in connection.execute(query.slice(rows.start, rows.stop))]
 
 
 def get_change(connection: Connection, change_id: int) -> Change | None:

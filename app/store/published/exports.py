@@ -20,7 +20,7 @@ from app.formats.release.evidence import Asked
 from app.store.published.replies import select_public_replies
 from app.store.record import catalogue
 from app.store.record.changes import change_from, select_changes
-from app.store.record.rates import is_current, rates_from, select_rates
+from app.store.record.rates import is_current, rates_from, select_rates, size_of_edition
 from app.store.record.releases import edition_from, in_force, select_editions
 from app.store.schema.record import (
     changes,
@@ -47,7 +47,7 @@ class ReleasedRun:
     origin: Origin
     series: Series
     last_reply_id: int
-    #: About how many replies it has.
+    #: How many replies it has.
     size: int
 
 
@@ -64,7 +64,7 @@ def released_runs(
     e = editions.c
     query = (
         select(e.run_id, e.observed_at, runs.c.origin, e.series_id, e.last_reply_id)
-        .add_columns(func.greatest(e.planned, e.observed))
+        .add_columns(size_of_edition())
         .join(runs, runs.c.id == e.run_id)
         .where(in_force(release))
     )

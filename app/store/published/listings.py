@@ -64,7 +64,7 @@ class Selection:
 def list_rates(
     connection: Connection,
     selection: Selection,
-    facet: Facet,
+    facet: Facet | None,
     name: str | None,
     *,
     parser_only: bool,
@@ -74,10 +74,11 @@ def list_rates(
     """The rows that stood at the release, from the id `first` on."""
     query = select_rates().where(
         *selection.conditions(),
-        rates.c.facet == facet.value,
         rates.c.id >= first,
         is_current(selection.release, parser_only=parser_only),
     )
+    if facet is not None:
+        query = query.where(rates.c.facet == facet.value)
     if name is not None:
         query = query.where(rates.c.slice == name)
     return [rates_from(row) for row in connection.execute(query.order_by(rates.c.id).limit(limit))]

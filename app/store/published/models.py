@@ -30,7 +30,7 @@ def get_model(connection: Connection, model_id: str) -> Model | None:
     return models_by_id(connection, [model_id]).get(model_id)
 
 
-def list_models(connection: Connection, offset: int, limit: int) -> list[Model]:
+def list_models(connection: Connection, rows: slice) -> list[Model]:
     """In the order of their ids."""
-    query = select(models).order_by(models.c.id).offset(offset).limit(limit)
+    query = select(models).order_by(models.c.id).slice(rows.start, rows.stop)
     return [Model(*row) for row in connection.execute(query)]

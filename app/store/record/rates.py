@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, Select, func, insert, select
 
 from app.domain.codes import Code
-from app.domain.rates import Basis, Edition, Figures, Rates
+from app.domain.questions import ALL
+from app.domain.rates import Basis, Edition, Facet, Figures, Rates
 from app.store.record.releases import in_force
 from app.store.schema.record import editions, question_sets, rates, series
 
@@ -46,6 +47,14 @@ def count_of(counts: ColumnElement[Any], codes: Iterable[Code]) -> ColumnElement
     first, *rest = (func.coalesce(counts[list(Code).index(code) + 1], 0) for code in codes)
     total: ColumnElement[int] = sum(rest, first)
     return total
+
+
+def size_of_edition() -> ScalarSelect[int]:
+    """How many replies the enclosing query's edition counts. Its `planned` may be in questions."""
+    r = rates.c
+    whole = (r.run_id == editions.c.run_id, r.facet == Facet.CATEGORY.value, r.slice == ALL)
+    query = select(count_of(r.counts, Code)).where(*whole, r.edition_id <= editions.c.id)
+    return query.order_by(r.id.desc()).limit(1).correlate(editions).scalar_subquery()
 
 
 def rates_from(row: Row[Any]) -> Rates:

@@ -120,10 +120,10 @@ def publication_times(connection: Connection, change_ids: list[int]) -> dict[int
     return {row.id: row.published_at for row in rows}
 
 
-def unacknowledged(connection: Connection, offset: int, limit: int) -> list[Change]:
+def unacknowledged(connection: Connection, rows: slice) -> list[Change]:
     """Changes that have no note, oldest first."""
     noted = exists().where(change_notes.c.change_id == changes.c.id)
-    query = select_changes().where(~noted).order_by(changes.c.id).offset(offset).limit(limit)
+    query = select_changes().where(~noted).order_by(changes.c.id).slice(rows.start, rows.stop)
     return [change_from(row) for row in connection.execute(query)]
 
 

@@ -35,6 +35,7 @@ from app.store.record import catalogue, releases, runs
 from app.store.record.rates import rates_of_run
 from app.views.evidence.records import CitableRate, PublishedRate, RateVersion
 from app.views.evidence.releases import cite
+from app.views.links import replies_link
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,11 @@ class Figure:
         figures = self.rates.figures
         whole = (figures.facet, figures.slice) == ("category", ALL)
         return "Whole set" if whole else f"{figures.facet.capitalize()}: {figures.slice}"
+
+    def replies(self, code: str) -> str:
+        """The page that lists this row's replies with a code, as they were then, for good."""
+        rates, part = self.rates, {self.rates.figures.facet.value: self.rates.figures.slice}
+        return replies_link(rates.run_id, code, basis=rates.basis, release=rates.release, **part)
 
     def differs_from(self, other: "Figure") -> bool:
         return (self.count, self.n, self.estimate) != (other.count, other.n, other.estimate)
@@ -240,7 +246,7 @@ def standing_rates(
     root: str,
     selection: Selection,
     *,
-    facet: Facet,
+    facet: Facet | None,
     name: str | None,
     outcome: str | None,
     parser_only: bool,

@@ -147,7 +147,7 @@ def default_scope(questions: Sequence[Question]) -> Scope:
     return "answer" if any(each.expected is Expected.ANSWER for each in questions) else "all"
 
 
-def in_scope(questions: Sequence[Question], tally: Tally, scope: Scope) -> list[Question]:
+def in_scope(questions: Sequence[Question], tally: Tally, scope: str) -> list[Question]:
     """Those that were observed and have that expected disposition."""
     return [q for q in questions if scope in (ALL, q.expected) and tally.get(q.id, Counts()).n]
 
@@ -162,7 +162,7 @@ def compare(
     scope = expected or default_scope(first_questions)
     ours = in_scope(first_questions, first.tally, scope)
     theirs = in_scope(second_questions, second.tally, scope)
-    pairing, twins = _twins(first.series, second.series, ours, theirs)
+    pairing, twins = twins_of(first.series, second.series, ours, theirs)
     if twins:
         # From here on, both runs go by the first set's questions.
         ours = theirs = [question for question in ours if question.id in twins]
@@ -185,7 +185,7 @@ def compare(
     return Comparison(first.run, second.run, pairing, scope, sizes, contrasts, gaps)
 
 
-def _twins(
+def twins_of(
     first: Series, second: Series, ours: Sequence[Question], theirs: Sequence[Question]
 ) -> tuple[Pairing, dict[str, str]]:
     """The second set's id for each question of the first that it also asks."""

@@ -22,17 +22,17 @@ from app.store.record.catalogue import series_by_id
 from app.store.review import accountability
 from app.store.review.reviewers import list_reviewers
 from app.views.changes import tell
+from app.views.paging import EVERY_ROW
 from app.views.series_names import series_names
 from app.web.attachments import csv_response
 from app.web.caching import LIVE
-from app.web.context import Database, PageNumber, settings_of
-from app.web.paging import Page, Paged
+from app.web.context import Database, settings_of
+from app.web.paging import Page, Paged, Turned
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 api = APIRouter(prefix="/api/v1/accountability", tags=["Review"])
 
-_CHANGES_A_PAGE = 20
 _SERIES_LISTED = 12
 
 
@@ -143,8 +143,8 @@ def _account(connection: Connection) -> Accountability:
     )
 
 
-def _responses(connection: Connection, offset: int, limit: int | None) -> list[ChangeResponse]:
-    found = tell(connection, find_changes(connection, offset=offset, limit=limit))
+def _responses(connection: Connection, rows: slice) -> list[ChangeResponse]:
+    found = tell(connection, find_changes(connection, rows=rows))
     published = accountability.publication_times(connection, [told.change.id for told in found])
     responses = []
     for told in found:
@@ -167,9 +167,8 @@ def _responses(connection: Connection, offset: int, limit: int | None) -> list[C
 
 
 @router.get("/accountability")
-def accountability_page(request: Request, db: Database, page: PageNumber = 1) -> Response:
+def accountability_page(request: Request, db: Database, paging: Turned) -> Response:
     account = _account(db)
-    responses = _responses(db, (page - 1) * _CHANGES_A_PAGE, _CHANGES_A_PAGE + 1)
     latest = accountability.latest_series(db, _SERIES_LISTED + 1)
     called_out = [one.series_id for one in account.never_declines]
     called_out += [one.series_id for one in account.flagged_jumps]
@@ -179,9 +178,7 @@ def accountability_page(request: Request, db: Database, page: PageNumber = 1) ->
         "review/accountability.html",
         headers=LIVE,
         account=account,
-        responses=responses[:_CHANGES_A_PAGE],
-        page=page,
-        more=len(responses) > _CHANGES_A_PAGE,
+        responses=paging.of(_responses(db, paging.rows)),
         latest=latest[:_SERIES_LISTED],
         more_series=len(latest) > _SERIES_LISTED,
         names=series_names(db, series.values()),
@@ -194,7 +191,7 @@ def accountability_page(request: Request, db: Database, page: PageNumber = 1) ->
 
 @router.get("/accountability/changes.csv")
 def responses_csv(db: Database) -> Response:
-    rows = (dict(response).values() for response in _responses(db, 0, None))
+    rows = (dict(response).values() for response in _responses(db, EVERY_ROW))
     return csv_response("change-responses.csv", list(ChangeResponse.model_fields), rows)
 
 
@@ -226,4 +223,4 @@ def accountability_figures(db: Database, response: Response) -> Accountability:
 @api.get("/changes")
 def change_responses(db: Database, paging: Paged) -> Page[ChangeResponse]:
     """How long each change took to be acknowledged, newest first."""
-    return paging.of(_responses(db, paging.rows.start, paging.limit + 1))
+    return paging.of(_responses(db, paging.rows))

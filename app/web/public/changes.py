@@ -10,42 +10,34 @@ from app.store.published.change_history import find_changes
 from app.store.published.models import models_by_id
 from app.views.changes import ToldChange, change_view, changes_table, flipped, tell, tell_one
 from app.views.models.timeline_pictures import rates_picture
+from app.views.paging import Listed, Paging
 from app.web.attachments import csv_response
 from app.web.context import Database, Id, PageNumber, site_of
 from app.web.drawing import Charts
-from app.web.paging import Page, Paged
+from app.web.paging import Page, Paged, Turned
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 api = APIRouter(prefix="/api/v1", tags=["Models and changes"])
 
 Wanted = Annotated[str, Query(description="Only the changes of this model, or in this category.")]
-_CHANGES_A_PAGE = 20
 _FLIPS_A_PAGE = 6
 
 
 @router.get("/changes")
 def changes_page(
-    request: Request, db: Database, model: str = "", category: str = "", page: PageNumber = 1
+    request: Request, db: Database, paging: Turned, model: str = "", category: str = ""
 ) -> HTMLResponse:
-    found = find_changes(
-        db,
-        model_id=model,
-        category=category,
-        offset=(page - 1) * _CHANGES_A_PAGE,
-        limit=_CHANGES_A_PAGE + 1,
-    )
+    found = find_changes(db, model_id=model, category=category, rows=paging.rows)
     models = models_by_id(db, [model, *change_history.changed_models(db)])
     return render(
         request,
         "changes.html",
-        changes=tell(db, found[:_CHANGES_A_PAGE]),
+        changes=paging.of(tell(db, found)),
         model=model,
         models=sorted(((m.id, m.label) for m in models.values()), key=lambda pair: pair[1]),
         category=category,
         categories=change_history.changed_categories(db),
-        page=page,
-        more=len(found) > _CHANGES_A_PAGE,
     )
 
 
@@ -55,17 +47,16 @@ def change_page(
 ) -> HTMLResponse:
     view = change_view(db, change_id)
     told, picture = view.told, rates_picture(view.timeline)
-    flips = told.flips[(page - 1) * _FLIPS_A_PAGE : page * _FLIPS_A_PAGE]
+    flips = Paging(page, _FLIPS_A_PAGE).cut(told.flips)
     improper = site_of(request).show_improper_replies
+    pairs = flipped(db, told.change, view.timeline.series, flips.items, show_improper=improper)
     return render(
         request,
         "change.html",
         view=view,
         picture=picture,
         figure=picture.build and charts.figure(picture.build),
-        flipped=flipped(db, told.change, view.timeline.series, flips, show_improper=improper),
-        page=page,
-        more=len(told.flips) > page * _FLIPS_A_PAGE,
+        flipped=Listed(pairs, page, flips.more),
     )
 
 
@@ -80,9 +71,7 @@ def changes(
     db: Database, paging: Paged, model: Wanted = "", category: Wanted = ""
 ) -> Page[ToldChange]:
     """Published changes, newest first. A category matches every change that moved it."""
-    found = find_changes(
-        db, model_id=model, category=category, offset=paging.rows.start, limit=paging.limit + 1
-    )
+    found = find_changes(db, model_id=model, category=category, rows=paging.rows)
     return paging.of([ToldChange.of(told) for told in tell(db, found)])
 
 

@@ -23,6 +23,7 @@ from app.views.findings.ranking import (
     ranking_table,
 )
 from app.views.links import link
+from app.views.paging import Listed
 from app.views.pictures import Picture
 from app.web.attachments import csv_response
 from app.web.caching import LIVE
@@ -75,10 +76,9 @@ def front_page(
         top=ranking and ranking.top,
         sort=sort,
         order=order,
-        page=page,
-        more=ranking and ranking.total > rows.stop,
+        listed=ranking and Listed(ranking.entries, page, ranking.total > rows.stop),
         spark_runs=SPARK_RUNS,
-        changes=tell(db, find_changes(db, limit=4)),
+        changes=tell(db, find_changes(db, rows=slice(0, 4))),
         release=get_release(db),
         configured=configured,
         **status_values(status),

@@ -1,7 +1,5 @@
 """How the figures are made, with the rulebook and the measurements that ship with the program."""
 
-from collections.abc import Mapping
-from functools import cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -27,11 +25,6 @@ class Methods(BaseModel):
     rulebook_hash: str
     accuracy: dict[str, Any] = Field(description="The parser against labelled replies.")
     simulation: Figures
-
-
-@cache
-def rules_by_id() -> Mapping[str, Rule]:
-    return {rule.id: rule for rule in rules()}
 
 
 @router.get("/methods")

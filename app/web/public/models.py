@@ -24,18 +24,16 @@ from app.views.pictures import Picture
 from app.views.series_words import credit_line
 from app.web.attachments import csv_response
 from app.web.caching import FROZEN
-from app.web.context import Database, PageNumber
+from app.web.context import Database
 from app.web.drawing import Charts
 from app.web.headers import EMBEDDABLE
-from app.web.paging import Page, Paged
+from app.web.paging import Page, Paged, Turned, TurnedLong
 from app.web.pictures import Image, image, source_lines
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 api = APIRouter(prefix="/api/v1", tags=["Models and changes"])
 
-_MODELS_A_PAGE = 100
-_RUNS_A_PAGE = 30
 #: How many of the last marks a picture explains. The page explains them all.
 _EXPLAINED = 6
 
@@ -63,10 +61,8 @@ class TimelinePage(Page[TimelineRun]):
 
 
 @router.get("/models")
-def models_page(request: Request, db: Database, page: PageNumber = 1) -> HTMLResponse:
-    models = list_models(db, (page - 1) * _MODELS_A_PAGE, _MODELS_A_PAGE + 1)
-    more = len(models) > _MODELS_A_PAGE
-    return render(request, "models.html", models=models[:_MODELS_A_PAGE], page=page, more=more)
+def models_page(request: Request, db: Database, paging: TurnedLong) -> HTMLResponse:
+    return render(request, "models.html", models=paging.of(list_models(db, paging.rows)))
 
 
 @router.get("/models/{model_id:path}")
@@ -76,8 +72,8 @@ def model_page(
     db: Database,
     model_id: str,
     filters: Filtered,
+    paging: Turned,
     series: str = "",
-    page: PageNumber = 1,
 ) -> HTMLResponse:
     model = known_model(db, model_id)
     view = model_view(db, model, series, filters)
@@ -86,7 +82,6 @@ def model_page(
     timeline = view.timeline
     rates, mix = pictures.rates_picture(timeline), pictures.mix_picture(timeline)
     over_time = pictures.is_over_time(timeline)
-    newest_first = timeline.points[::-1]
     return render(
         request,
         "model.html",
@@ -98,9 +93,7 @@ def model_page(
         mix=mix,
         mix_figure=over_time and mix.build and charts.figure(mix.build),
         audit=audit_of(db, timeline.series),
-        runs=newest_first[(page - 1) * _RUNS_A_PAGE : page * _RUNS_A_PAGE],
-        page=page,
-        more=len(newest_first) > page * _RUNS_A_PAGE,
+        runs=paging.cut(timeline.points[::-1]),
     )
 
 
@@ -163,7 +156,7 @@ def embedded_timeline(
 @api.get("/models")
 def models(db: Database, paging: Paged) -> Page[Model]:
     """Every model in the record, by id."""
-    return paging.of(list_models(db, paging.rows.start, paging.limit + 1))
+    return paging.of(list_models(db, paging.rows))
 
 
 @api.get("/models/{model_id:path}")

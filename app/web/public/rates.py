@@ -1,13 +1,12 @@
 """Published rates: each one's permanent page, citations and picture, and lists of them."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from app.domain.codes import OUTCOMES, Outcome
 from app.domain.errors import BadQuery
-from app.domain.questions import ALL
 from app.domain.rates import Facet
 from app.formats.charts import bars
 from app.formats.charts.bars import Bar
@@ -17,7 +16,6 @@ from app.formats.words.citations import Style
 from app.store.published import listings
 from app.views.evidence.rates import cited_rate, standing_rates
 from app.views.evidence.records import CitableRate, PublishedRate, PublishedSeries
-from app.views.links import link
 from app.views.series_words import public_settings
 from app.web.attachments import citation_file
 from app.web.context import Database, absolute, site_of
@@ -35,17 +33,13 @@ _RATE_ID = rf"^[1-9][0-9]{{0,17}}-({'|'.join(OUTCOMES)})$"
 @router.get("/rates/{rate_id}")
 def rate_page(request: Request, db: Database, rate_id: str) -> HTMLResponse:
     rate = cited_rate(db, rate_id)
-    rates, figures = rate.figure.rates, rate.figure.rates.figures
-    part = {} if figures.slice == ALL else {figures.facet.value: figures.slice}
     return render(
         request,
         "rate.html",
         rate=rate,
         citation=rate.citation(site_of(request), absolute(request)),
-        scope=rate_wording.scope(figures),
+        scope=rate_wording.scope(rate.figure.rates.figures),
         settings=public_settings(rate.series),
-        counted=link("/runs", rates.run_id, **part, code=rate.figure.outcome),
-        evidence=link("/runs", rates.run_id, **part),
     )
 
 
@@ -82,7 +76,13 @@ def rates(
     request: Request,
     db: Database,
     selection: Selected,
-    facet: Annotated[Facet, Query(description="How the set is divided.")] = Facet.CATEGORY,
+    facet: Annotated[
+        Facet | Literal["any"] | None,
+        Query(
+            description="How the set is divided. `any` gives every rate. "
+            "By default `category`, or `any` if `slice` is given."
+        ),
+    ] = None,
     name: Annotated[
         str | None, Query(alias="slice", description="One part, such as a task or a language.")
     ] = None,
@@ -92,14 +92,19 @@ def rates(
     after: Annotated[str | None, Query(pattern=_RATE_ID, description=CURSOR)] = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[PublishedRate]:
-    """The rates that stood at a release, in the order of their publication."""
-    if category and (name or facet is not Facet.CATEGORY):
+    """The rates that stood at a release, in the order of their publication.
+
+    Give `facet=any` for all of them. Without it you get those by category alone, which leaves out
+    the one that the front page ranks by: `facet=expected&slice=answer`.
+    """
+    if category and (name or facet not in (None, Facet.CATEGORY)):
         raise BadQuery("Give category, or else facet and slice.")
+    facet = facet or ("any" if name else Facet.CATEGORY)
     found = standing_rates(
         db,
         absolute(request),
         selection,
-        facet=facet,
+        facet=None if facet == "any" else facet,
         name=category or name or None,
         outcome=outcome,
         parser_only=parser_only,

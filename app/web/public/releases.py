@@ -21,10 +21,9 @@ from app.views.evidence.releases import (
     require_release,
 )
 from app.views.links import link
-from app.views.paging import Paging
 from app.web.attachments import citation_file
-from app.web.context import Database, PageNumber, absolute, site_of
-from app.web.paging import DEFAULT_LIMIT, Before, Limit, Page, page_of
+from app.web.context import Database, absolute, site_of
+from app.web.paging import DEFAULT_LIMIT, Before, Limit, Page, TurnedLong, page_of
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -49,7 +48,7 @@ def data_page(request: Request, db: Database) -> HTMLResponse:
         files=dictionary.FILES.values(),
         tables=[(file.name, file.name) for file in dictionary.TABLES],
         columns=package.column_groups(),
-        models=[(model.id, model.label) for model in list_models(db, 0, _MODELS_OFFERED)],
+        models=[(model.id, model.label) for model in list_models(db, slice(0, _MODELS_OFFERED))],
         categories=[(name, name) for name in listings.categories(db)],
     )
 
@@ -63,12 +62,10 @@ def chosen_download(
 
 
 @router.get("/releases")
-def releases_page(
-    request: Request, db: Database, as_of: str = "", page: PageNumber = 1
-) -> Response:
+def releases_page(request: Request, db: Database, paging: TurnedLong, as_of: str = "") -> Response:
     if as_of:
         return RedirectResponse(f"/releases/{release_at(db, as_of).number}", 302)
-    paging, latest = Paging(page, 50), get_release(db)
+    latest = get_release(db)
     found = list_releases(db, (latest.number if latest else 0) - paging.rows.start, paging.size + 1)
     return render(request, "releases.html", found=paging.of(found))
 

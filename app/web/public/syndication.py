@@ -62,7 +62,7 @@ def sitemap(request: Request, db: Database) -> Response:
     latest = get_release(db)
     paths = [
         *_PAGES,
-        *(link("/models", model.id) for model in list_models(db, 0, _MAPPED)),
+        *(link("/models", model.id) for model in list_models(db, slice(0, _MAPPED))),
         *(f"/changes/{number}" for number in listings.last_change_ids(db, _MAPPED)),
         *(f"/sets/{number}" for number in listings.public_set_ids(db, _MAPPED)),
         *(f"/releases/{n}" for n in range(latest.number if latest else 0, 0, -1)[:_MAPPED]),

@@ -9,13 +9,13 @@ from app.store.record.changes import add_note
 from app.store.review import accountability
 from app.store.review.queue import writing
 from app.views.changes import tell, tell_one
-from app.web.context import Database, Id, PageNumber, engine_of
+from app.web.context import Database, Id, engine_of
+from app.web.paging import Turned
 from app.web.review import access
 from app.web.review.access import LONGEST_TEXT, Form, Session, SignedIn, go_to, typed_text
 
 router = access.guarded_router()
 
-_A_PAGE = 30
 _STATES = {
     ChangeState.ACKNOWLEDGED: "Someone has seen it.",
     ChangeState.EXPLAINED: "The cause is known, and the note gives it.",
@@ -25,15 +25,14 @@ _STATES = {
 
 @router.get("/changes")
 def changes_page(
-    request: Request, session: SignedIn, db: Database, page: PageNumber = 1, new: bool = False
+    request: Request, session: SignedIn, db: Database, paging: Turned, new: bool = False
 ) -> Response:
-    start = (page - 1) * _A_PAGE
     if new:
-        found = accountability.unacknowledged(db, start, _A_PAGE + 1)
+        found = accountability.unacknowledged(db, paging.rows)
     else:
-        found = find_changes(db, offset=start, limit=_A_PAGE + 1)
-    shown = {"changes": tell(db, found[:_A_PAGE]), "page": page, "more": len(found) > _A_PAGE}
-    return access.page(request, session, "changes.html", None, new=new, **shown)
+        found = find_changes(db, rows=paging.rows)
+    shown = paging.of(tell(db, found))
+    return access.page(request, session, "changes.html", None, new=new, changes=shown)
 
 
 def _change_page(

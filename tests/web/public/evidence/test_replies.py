@@ -25,8 +25,6 @@ def test_every_rate_is_the_count_of_the_replies_behind_it(client):
     assert {rate["basis"] for rate in published} == {"parser", "reviewed"}
     for rate in published:
         behind = listed(client, rate["run_id"], category=rate["category"], code=rate["outcome"])
-        if rate["outcome"] == "flagged":
-            behind = [reply for reply in behind if reply["code"] == "flagged"]
         assert len(behind) == int(rate["count"]), rate
 
 
@@ -56,7 +54,8 @@ def test_a_reply_marks_its_deciding_words_and_leads_to_its_rule(client):
 
 
 def test_a_reply_shows_its_review_or_that_it_waits(client):
-    settled, waiting = (reply["reply_id"] for reply in listed(client, 1, code="flagged"))
+    flagged = listed(client, 1, code="flagged", basis="parser")
+    settled, waiting = (reply["reply_id"] for reply in flagged)
     assert "People settled on deflection" in words(client, f"/replies/{settled}")
     assert "It waits for a person" in words(client, f"/replies/{waiting}")
 
