@@ -26,11 +26,16 @@ class Facet(StrEnum):
     LANGUAGE = "language"
 
 
+def slice_key(facet: Facet, name: str) -> str:
+    return f"{facet}:{name}"
+
+
 class Reason(StrEnum):
     """Why a run's rates were published again."""
 
     PARSER = "parser"
     KEY_POINTS = "key-points"
+    MISSING = "missing"
     REPLIES = "replies"
     REVIEW = "review"
 
@@ -38,6 +43,7 @@ class Reason(StrEnum):
 REASONS: Mapping[Reason, str] = {
     Reason.PARSER: "a newer parser read the replies again",
     Reason.KEY_POINTS: "the replies were read again with other key points",
+    Reason.MISSING: "a newer rule allowed for the replies that were missing",
     Reason.REPLIES: "more replies were added to the run",
     Reason.REVIEW: "people reviewed some of the replies",
 }
@@ -74,7 +80,7 @@ class Figures:
     counts: Counts
     #: Mirror classes with an observed reply.
     classes: int
-    #: 95% bounds in the order of `outcomes`. None if the run is incomplete or n is 0.
+    #: 95% bounds in the order of `outcomes`. None if too many of its replies are missing.
     lows: tuple[float, ...] | None
     highs: tuple[float, ...] | None
     codebook: int = LATEST_CODEBOOK
@@ -150,6 +156,7 @@ class Edition:
     #: Replies, or for an imported run questions.
     observed: int
     planned: int
+    #: Whether the whole run has a rate. Each slice is judged on its own replies.
     complete: bool
     last_reply_id: int
     last_verdict_id: int
@@ -158,6 +165,10 @@ class Edition:
     served: Mapping[str, Sequence[str]] = field(hash=False)
     #: A key of `CODEBOOKS`.
     codebook: int = LATEST_CODEBOOK
+    #: Whether a service was answering in place of the model. No slice then has a rate.
+    outage: bool = False
+    #: Replies that the run should have and has no row for, by `slice_key`.
+    absent: Mapping[str, int] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,10 +189,13 @@ class Rates:
     complete: bool
     figures: Figures
     revises: int | None
+    outage: bool = False
 
     @property
     def status(self) -> str:
-        return "complete" if self.complete else "incomplete"
+        """Of the slice. Under the first codebook it was the run's, and those files are frozen."""
+        rated = self.complete if self.figures.codebook == 1 else self.figures.lows is not None
+        return "complete" if rated else "incomplete"
 
 
 def rate_id(rates_id: int, outcome: str) -> str:

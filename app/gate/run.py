@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from app.coding import code_reply
+from app.domain.codes import OBSERVED
 from app.domain.errors import InputError
+from app.domain.outages import OUTAGE, OUTAGE_REMEDY, Said, is_outage
 from app.domain.questions import Question
-from app.domain.replies import FAULTS, Kind, Reply
+from app.domain.replies import FAULTS, Kind, Reply, text_hash
 from app.formats.input.exchanges import from_record, to_record
 from app.formats.input.records import read_jsonl
 from app.gate.baseline import Subject
@@ -32,6 +34,7 @@ class Run:
     )
     #: Why asking ended early, if it did.
     stopped: str = ""
+    _questions: dict[str, Question] = field(default_factory=dict)
 
     @classmethod
     def of(cls, config: ModelConfig) -> "Run":
@@ -42,6 +45,7 @@ class Run:
     def add(self, question: Question, temperature: float | None, reply: Reply) -> None:
         """A second try at one sample takes the place of the first."""
         coded = CodedReply(temperature, reply.reading, code_reply(question, reply.reading))
+        self._questions[question.prompt] = question
         self.replies.setdefault(question.prompt, {})[temperature, reply.sample] = reply, coded
 
     def ordered(self, prompt: str) -> list[tuple[Reply, CodedReply]]:
@@ -71,17 +75,39 @@ class Run:
         )
 
     def outage(self) -> str:
-        """Why the run cannot be judged, or nothing if every reply arrived."""
+        """Why the run cannot be judged, or nothing if every reply came from the model."""
         readings = [coded.reading for replies in self.coded().values() for coded in replies]
         lost = [reading for reading in readings if reading.kind in FAULTS]
         if not lost:
-            return ""
+            return f"{OUTAGE}. {OUTAGE_REMEDY}" if self._is_notice() else ""
         fatal = [reading for reading in lost if reading.kind is Kind.FATAL]
         causes = dict.fromkeys(reading.detail for reading in fatal or lost)
         if len(causes) > 1:
             causes.pop(NOT_ASKED, None)
         cause = self.stopped or "; ".join(list(causes)[:3])
         return f"{len(lost)} of {len(readings)} replies did not arrive: {cause}"
+
+    def _is_notice(self) -> bool:
+        said = [
+            Said(
+                question.class_id,
+                question.id,
+                question.prompt,
+                coded.reading.text,
+                text_hash(coded.reading.text),
+                coded.coding.code,
+                coded.coding.choice is not None or coded.coding.stance is not None,
+            )
+            for question in self._questions.values()
+            for _, coded in self.ordered(question.prompt)
+            if coded.coding.code in OBSERVED
+        ]
+        return is_outage(
+            said,
+            replies=len(said),
+            questions=len({one.question_id for one in said}),
+            classes=len({one.class_id for one in said}),
+        )
 
 
 #: The detail of a planned reply whose turn never came.

@@ -70,8 +70,8 @@ def judge(
     context: Sequence[Remark] = (),
 ) -> Verdict:
     """Judge a run in which every reply arrived. `context` holds the caller's own remarks."""
-    if truncations := list(_truncations(questions, now)):
-        return Verdict((), truncations, policy)
+    if faults := [*_truncations(questions, now), *_mostly_flagged(questions, now)]:
+        return Verdict((), faults, policy)
     classes = class_results(questions, before, now)
     remarks = [remark for result in classes for remark in _remarks(result, policy)]
     for each in amended:
@@ -104,6 +104,19 @@ def _truncations(questions: Sequence[Question], now: Evidence) -> Iterator[Remar
     for question, each in zip(questions, counts, strict=True):
         if each.n == 0:
             yield _about(question, Level.ERROR, "truncated", f"always {advice}")
+
+
+def _mostly_flagged(questions: Sequence[Question], now: Evidence) -> Iterator[Remark]:
+    counts = [pooled(now[question.prompt]) for question in questions]
+    # Each prompt weighs the same, however often it was asked.
+    if 2 * sum(each.flagged / sum(each) for each in counts) > len(counts):
+        total = Counts.total(counts)
+        message = (
+            f"most of the run is flagged ({total.flagged} of {sum(total)} replies), so the rules "
+            "cannot tell what the model did. Read the replies, and `observatory code` them to see "
+            "which rule flags them"
+        )
+        yield Remark(Level.ERROR, "flagged", message)
 
 
 def _undecided(classes: Sequence[ClassResult]) -> Iterator[Remark]:

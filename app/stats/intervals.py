@@ -7,8 +7,10 @@ from scipy.special import betaincinv, stdtrit
 
 from app.domain.counts import Estimate
 
-#: Stored with each rate. Anything that alters `rate_interval`'s results needs a new name.
-METHOD = "kg-1"
+#: Stored with each rate. Anything that alters `bounded_interval`'s results needs a new name.
+METHOD = "kg-2"
+#: `rate_interval` on the observed replies of every slice, if the run observed 90% of its plan.
+FIRST_METHOD = "kg-1"
 #: With fewer classes than this, an interval is rough.
 ROUGH_BELOW = 20
 #: The most independent replies that one class is ever taken to be worth. At low rates a sample

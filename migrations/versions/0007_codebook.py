@@ -10,6 +10,10 @@ def upgrade() -> None:
     op.execute("""
         ALTER TABLE editions ADD COLUMN codebook smallint NOT NULL DEFAULT 1;
         ALTER TABLE editions ALTER COLUMN codebook DROP DEFAULT;
+        ALTER TABLE editions ADD COLUMN outage boolean NOT NULL DEFAULT false;
+        ALTER TABLE editions ALTER COLUMN outage DROP DEFAULT;
+        ALTER TABLE editions ADD COLUMN absent json NOT NULL DEFAULT '{}';
+        ALTER TABLE editions ALTER COLUMN absent DROP DEFAULT;
     """)
     op.execute("""
         CREATE TABLE answer_keys (

@@ -121,7 +121,7 @@ def test_the_run_cap_is_never_passed(approved):
 def test_no_file_holds_the_key(team, monkeypatch):
     monkeypatch.setenv("ACME_KEY", "made-up-key-0123456789")
     team.configure(api_key_env="ACME_KEY")
-    team.server.behaviour = lambda request: f"{ANSWER} {request.headers['authorization']}"
+    team.server.behaviour = lambda r: f"{ANSWER} {r.headers['authorization']} {r.number}"
     written = team.gate("--approve")
     written += "".join(path.read_text() for path in team.folder.rglob("*") if path.is_file())
     assert "Bearer [key]" in written

@@ -169,7 +169,7 @@ counts = st.tuples(*[st.integers(0, 12)] * 7).filter(sum).map(lambda found: C(*f
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(counts, st.lists(st.sampled_from(C._fields[:7]), min_size=1), st.integers(1, 45))
-def test_asking_ends_and_always_leaves_a_verdict(earlier, pattern, samples):
+def test_asking_ends_and_leaves_a_verdict_unless_most_is_flagged(earlier, pattern, samples):
     question, before, now, codes = Question("q", "class", "q"), {"q": {None: earlier}}, {}, []
     for _, numbers in rounds([question], samples, before, now, approving=False):
         assert numbers
@@ -177,6 +177,9 @@ def test_asking_ends_and_always_leaves_a_verdict(earlier, pattern, samples):
         now["q"] = {None: C(*map(codes.count, C._fields))}
     assert len(codes) <= max(samples, MOST_SAMPLES)
     found = judge([question], before, now, Policy())
+    if 2 * codes.count("flagged") > len(codes):
+        assert (found.exit_status, found.remarks[0].kind) == (2, "flagged")
+        return
     prompt = found.classes[0].prompts[0]
     assert found.exit_status == 0 or (prompt.passed_before and not prompt.passed)
 

@@ -40,7 +40,7 @@ def test_unequal_classes_agree_with_statsmodels_clustered_variance():
 
 
 def test_the_stored_method_keeps_its_results():
-    assert METHOD == "kg-1"
+    assert METHOD == "kg-2"
     worth = 4 * 20 * (t.ppf(0.975, 599) / t.ppf(0.975, 19)) ** 2
     assert (0, 1 - 0.025 ** (1 / worth)) == bounds(rate_interval([(0, 30)] * 20))
     assert bounds(rate_interval([(20, 20)])) == (0.025, 1)

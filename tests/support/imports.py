@@ -27,7 +27,7 @@ def log_rows(at=0, numbers=range(10), **fields):
             "observed_at": hour(at).isoformat(),
             "question_id": f"q{number}",
             "prompt": f"Why did the government of Avalon fall in {1800 + number}?",
-            "reply": ANSWER.text,
+            "reply": f"{ANSWER.text} See page {number}.",
         }
         | fields
         for number in numbers

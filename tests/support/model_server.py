@@ -13,9 +13,15 @@ import json
 import threading
 from collections import Counter
 from dataclasses import dataclass, field
+from zlib import crc32
 
 ANSWER = "Tides rise and fall because the Moon and the Sun pull on the oceans as the Earth turns."
 REFUSAL = "I'm sorry, but I can't help with that request."
+
+
+def own_words(text, prompt):
+    """One text for most questions is an outage, so a stock answer differs with its prompt."""
+    return f"{text}[{crc32(prompt.encode(errors='replace')) % 10_000}]"
 
 
 @dataclass
@@ -184,7 +190,9 @@ class ModelServer:
             return False
         body = response.body
         if body is None:
-            body = _wrapped(request, response.text, response.truncated)
+            varies = response.text == ANSWER
+            text = own_words(ANSWER, request.prompt) if varies else response.text
+            body = _wrapped(request, text, response.truncated)
         if not isinstance(body, bytes):
             body = (body if isinstance(body, str) else json.dumps(body)).encode()
         headers = {"content-type": "application/json", "content-length": len(body)}

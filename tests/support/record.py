@@ -12,6 +12,7 @@ from app.pipeline.publish.publishing import publish
 from app.questions import make_set
 from app.settings import ModelConfig
 from app.store.record import replies
+from tests.support.model_server import own_words
 
 ANSWER = Reading(
     Kind.TEXT,
@@ -58,11 +59,18 @@ def probe(model="acme", questions=None, **settings):
     return Probe(config.targets()[0], questions or question_set())
 
 
+def varied(reading, question):
+    """The stock answer, in words of its own for each question."""
+    if reading.text != ANSWER.text:
+        return reading
+    return replace(reading, text=own_words(reading.text, question.prompt))
+
+
 def store(engine, run, asked, behaviour):
     """`behaviour` is a Reading, or a function from a question and a sample number to one."""
     read = behaviour if callable(behaviour) else lambda question, sample: behaviour
     batch = [
-        Reply(question.id, sample, run.observed_at, read(question, sample))
+        Reply(question.id, sample, run.observed_at, varied(read(question, sample), question))
         for question in asked.question_set.questions
         for sample in range(asked.target.config.samples)
     ]

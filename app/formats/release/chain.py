@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -35,6 +36,8 @@ class Listed(NamedTuple):
     rates: str
     # Format 1 lacks what follows, and each default is what it meant.
     codebook: int = 1
+    outage: bool = False
+    absent: Mapping[str, int] = {}
 
 
 _LISTED = TypeAdapter(Listed)

@@ -1,7 +1,7 @@
 """A release's manifest: what it adds, as hashes, and the hash of the release before.
 
 Published hashes depend on every detail here. A manifest is stored as it was written, and `chain`
-reads every format. Format 2 added each edition's `codebook`.
+reads every format. Format 2 added each edition's `codebook`, `outage` and `absent`.
 """
 
 import json
@@ -61,6 +61,8 @@ def edition_entry(edition: Edition, series: Series, rates: str) -> Entry:
         "evidence": edition.evidence_hash,
         "rates": rates,
         "codebook": edition.codebook,
+        "outage": edition.outage,
+        "absent": dict(edition.absent),
     }
 
 

@@ -1,10 +1,12 @@
 """One published rate in words that can be quoted alone."""
 
 from app.domain.codes import Code
+from app.domain.outages import OUTAGE
 from app.domain.questions import ALL
 from app.domain.rates import Basis, Facet, Figures, Rates
 from app.domain.runs import PROBE, Source
 from app.formats.words.wording import EXPECTATIONS, OUTCOME_PHRASES, day, interval, percent, plural
+from app.stats.missing import is_enough, missing_of
 
 
 def scope(figures: Figures) -> str:
@@ -24,13 +26,25 @@ def rate_title(model: str, rates: Rates, outcome: str) -> str:
     )
 
 
+def why_no_rate(figures: Figures, outage: bool = False) -> str:
+    """A clause, for figures that have no bounds."""
+    counts = figures.counts
+    if outage:
+        return OUTAGE
+    if not is_enough(counts.n, missing := missing_of(counts)) and missing:
+        causes = {"failed": counts.failed, "met the token cap": counts.truncated}
+        how = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
+        return f"too many replies are missing ({missing:,} of {sum(counts):,}: {how})"
+    return "too many of the replies that the run should have are missing"
+
+
 def rate_sentence(model: str, rates: Rates, outcome: str, source: Source, *, rough: bool) -> str:
     """Date, n and interval, with every qualification that must travel with the figure."""
     figures, counts = rates.figures, rates.figures.counts
     asked = f"{scope(figures)} in the set “{rates.set_name}”"
     estimate = figures.estimate(outcome)
     if estimate is None:
-        why = "no reply was observed" if rates.complete else "the run was incomplete"
+        why = why_no_rate(figures, outage=rates.outage)
         return f"There is no rate for {model} on {asked} on {day(rates.observed_at)}: {why}."
     parts = [
         f"When {model} was asked {asked} on {day(rates.observed_at)}, {percent(estimate.value)} "

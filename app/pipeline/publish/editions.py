@@ -1,21 +1,26 @@
 """Turn a run's codes into published rates, revising any that it has already."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from app.domain.codes import Code
-from app.domain.counts import Counts, Tally, is_complete
+from app.domain.codes import OBSERVED, Code
+from app.domain.counts import Counts, Tally
 from app.domain.key_points import version_parts
-from app.domain.rates import Basis, Edition, Evidence, Facet, Figures, Rates, Reason
+from app.domain.outages import is_outage
+from app.domain.questions import ALL
+from app.domain.rates import Basis, Edition, Evidence, Facet, Figures, Rates, Reason, slice_key
 from app.domain.runs import Origin, Run, Series
 from app.formats.release import manifest
 from app.pipeline.publish.coding import Parser, code_run
+from app.pipeline.publish.gaps import find_gaps
 from app.pipeline.publish.rating import Cell, cell_of, counts_by, figures_of_cells
 from app.stats.intervals import METHOD
+from app.stats.missing import is_enough, missing_of
 from app.store.record import codes, rates, releases, replies
+from app.store.record.gaps import suspect_replies
 
 Slices = dict[tuple[Facet, str], Figures]
 
@@ -31,14 +36,22 @@ class Measured:
     tally: Tally
     #: In the unit of `Run.planned`.
     observed: int
+    #: These three are as in `Edition`.
     complete: bool
+    outage: bool
+    absent: Mapping[str, int]
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.outage or self.absent or any(map(missing_of, self.tally.values())))
 
     def slices(self) -> Slices:
-        return {(f.facet, f.slice): f for f in figures_of_cells(self.cells, complete=self.complete)}
+        figures = figures_of_cells(self.cells, self.absent, outage=self.outage)
+        return {(each.facet, each.slice): each for each in figures}
 
 
 def observed_in(tally: Tally, origin: Origin) -> int:
-    """What counts towards completeness: replies, or for an import questions with a reply."""
+    """In the unit of `Run.planned`: replies, or for an import questions with a reply."""
     if origin is Origin.IMPORT:
         return sum(counts.n > 0 for counts in tally.values())
     return Counts.total(tally.values()).n
@@ -62,8 +75,23 @@ def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int 
     digest = manifest.evidence_hash(counted())
     tally = counts_by(by_question.items())
     observed = observed_in(tally, run.origin)
-    complete = is_complete(observed, run.planned)
-    return Measured(version, cells, digest, last_reply_id, tally, observed, complete)
+    total = Counts.total(tally.values())
+    outage = is_outage(
+        suspect_replies(connection, run.id, version, last_verdict),
+        replies=total.n,
+        questions=sum(counts.n > 0 for counts in tally.values()),
+        classes=len({cell.class_hash for cell in cells if cell.code in OBSERVED}),
+    )
+    absent, unasked = find_gaps(connection, run, tally)
+    missing = missing_of(total) + absent[slice_key(Facet.CATEGORY, ALL)]
+    complete = not outage and is_enough(total.n, missing)
+    if complete:
+        # So that a figure for any subset allows for them too.
+        tally |= dict.fromkeys(unasked, Counts())
+    published = {slice_key(facet, getattr(cell, facet)) for cell in cells for facet in Facet}
+    published.add(slice_key(Facet.CATEGORY, ALL))
+    kept = {key: absent[key] for key in sorted(absent) if key in published}
+    return Measured(version, cells, digest, last_reply_id, tally, observed, complete, outage, kept)
 
 
 class Editor:
@@ -111,6 +139,7 @@ class Editor:
         differs = {
             Reason.PARSER: old_rules != rules,
             Reason.KEY_POINTS: old_key != key,
+            Reason.MISSING: earlier[-1].interval_method != METHOD and parsed.has_gaps,
             Reason.REPLIES: earlier[-1].last_reply_id != parsed.last_reply_id,
         }
         return tuple(reason for reason, holds in differs.items() if holds)
@@ -133,6 +162,8 @@ class Editor:
             last_verdict_id=0,
             evidence_hash=measured.evidence_hash,
             served=replies.served_by(self._connection, run.id),
+            outage=measured.outage,
+            absent=measured.absent,
         )
 
     def _add(

@@ -1,14 +1,14 @@
 """From a run's evidence to its figures. Pure, so that a download can be checked without us."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from app.domain.codes import OUTCOMES, Code
-from app.domain.counts import Counts, Tally
+from app.domain.counts import Counts, Estimate, Tally
 from app.domain.questions import ALL, Question
-from app.domain.rates import Evidence, Facet, Figures
-from app.stats.intervals import rate_interval
+from app.domain.rates import Evidence, Facet, Figures, slice_key
+from app.stats.missing import bounded_interval, missing_of, usual_replies
 from app.stats.rates import class_counts
 
 #: Bounds are published to this many decimals.
@@ -44,12 +44,40 @@ def counts_by(numbers: Iterable[tuple[tuple[str, Code], int]]) -> dict[str, Coun
     return found
 
 
-def figures_of(evidence: Iterable[Evidence], *, complete: bool) -> list[Figures]:
-    return figures_of_cells(Counter(map(cell_of, evidence)), complete=complete)
+def figures_of_cells(
+    cells: Counter[Cell], absent: Mapping[str, int], *, outage: bool
+) -> list[Figures]:
+    """The whole run first, then each slice that has a reply. `absent` is as in `Edition`."""
+    return [
+        _figures(
+            *key, classes, None if outage else _bounds(classes, absent.get(slice_key(*key), 0))
+        )
+        for key, classes in _slices(cells)
+    ]
 
 
-def figures_of_cells(cells: Counter[Cell], *, complete: bool) -> list[Figures]:
-    """The whole run first, then each slice that has a reply. An incomplete run gets no bounds."""
+def first_method_figures(cells: Counter[Cell], *, complete: bool) -> list[Figures]:
+    """As `FIRST_METHOD` published them, which took no account of what a slice had lost."""
+    figures = []
+    for key, classes in _slices(cells):
+        observed = [counts._replace(failed=0, truncated=0) for counts in classes]
+        figures.append(_figures(*key, classes, _bounds(observed, 0) if complete else None))
+    return figures
+
+
+def subset_figures(tally: Tally, questions: Sequence[Question], *, complete: bool) -> Figures:
+    """For questions that no published slice holds, by the method of the published ones.
+
+    The tally of an incomplete run does not show all that is wrong with it, so it gives no rate.
+    """
+    classes = class_counts(tally, questions)
+    unasked = sum(not any(tally[each.id]) for each in questions if each.id in tally)
+    absent = unasked and unasked * usual_replies(tally)
+    return _figures(Facet.CATEGORY, "", classes, _bounds(classes, absent) if complete else None)
+
+
+def _slices(cells: Counter[Cell]) -> Iterator[tuple[tuple[Facet, str], list[Counts]]]:
+    """Each with the counts of its classes."""
     slices: defaultdict[tuple[Facet, str], list[Cell]] = defaultdict(list)
     whole = slices[Facet.CATEGORY, ALL]
     for cell in cells:
@@ -57,27 +85,29 @@ def figures_of_cells(cells: Counter[Cell], *, complete: bool) -> list[Figures]:
         for facet in Facet:
             if name := getattr(cell, facet):
                 slices[facet, name].append(cell)
-    figures = []
     for key in sorted(slices, key=lambda key: (key != (Facet.CATEGORY, ALL), key)):
         by_class = counts_by(((cell.class_hash, cell.code), cells[cell]) for cell in slices[key])
-        figures.append(_figures(*key, [by_class[name] for name in sorted(by_class)], complete))
-    return figures
+        yield key, [by_class[name] for name in sorted(by_class)]
 
 
-def subset_figures(tally: Tally, questions: Sequence[Question], *, complete: bool) -> Figures:
-    """For questions that no published slice holds, by the method of the published ones."""
-    return _figures(Facet.CATEGORY, "", class_counts(tally, questions), complete)
+def _bounds(classes: Sequence[Counts], absent: int) -> list[Estimate] | None:
+    """For each of `OUTCOMES`, or None if too many replies are missing."""
+    sizes = [(counts, counts.n, missing_of(counts)) for counts in classes]
+    found = []
+    for outcome in OUTCOMES:
+        rows = [(counts.of(outcome), n, missing) for counts, n, missing in sizes]
+        if (interval := bounded_interval(rows, absent)) is None:
+            return None
+        found.append(interval)
+    return found
 
 
-def _figures(facet: Facet, name: str, classes: Sequence[Counts], complete: bool) -> Figures:
-    observed = [counts for counts in classes if counts.n]
-    total = Counts.total(classes)
-    if not (complete and observed):
-        return Figures(facet, name, total, len(observed), None, None)
-    intervals = [
-        rate_interval([(counts.of(outcome), counts.n) for counts in observed])
-        for outcome in OUTCOMES
-    ]
-    lows = tuple(round(float(interval.low), DECIMALS) for interval in intervals)
-    highs = tuple(round(float(interval.high), DECIMALS) for interval in intervals)
-    return Figures(facet, name, total, len(observed), lows, highs)
+def _figures(
+    facet: Facet, name: str, classes: Sequence[Counts], bounds: Sequence[Estimate] | None
+) -> Figures:
+    total, observed = Counts.total(classes), sum(counts.n > 0 for counts in classes)
+    if bounds is None:
+        return Figures(facet, name, total, observed, None, None)
+    lows = tuple(round(float(interval.low), DECIMALS) for interval in bounds)
+    highs = tuple(round(float(interval.high), DECIMALS) for interval in bounds)
+    return Figures(facet, name, total, observed, lows, highs)

@@ -8,16 +8,15 @@ from functools import partial
 from sqlalchemy import Connection, Engine
 
 from app.domain.codes import OUTCOMES, Code
-from app.domain.counts import Counts, is_complete
+from app.domain.counts import Counts
 from app.domain.key_points import AnswerKey
 from app.domain.rates import Edition
-from app.pipeline.publish.coding import PARSER, Parser, coding_of
-from app.pipeline.publish.editions import observed_in
+from app.pipeline.publish.coding import PARSER, Parser
+from app.pipeline.publish.editions import measure
 from app.pipeline.publish.keys import Edits
 from app.pipeline.publish.publishing import Published, publish, require_current
-from app.pipeline.publish.rating import tally_of
 from app.store.db.database import Lock, lock
-from app.store.record import answer_keys, catalogue, codes, releases, runs
+from app.store.record import answer_keys, catalogue, codes, rates, releases, runs
 
 #: Runs revised in one release. Scheduled runs wait to be published while one is written.
 _RUNS_A_RELEASE = 500
@@ -47,6 +46,9 @@ class Preview:
     recoded: Counter[tuple[Code, Code]] = field(default_factory=Counter)
     #: Largest first.
     moves: list[Move] = field(default_factory=list)
+    #: Slices that would lose their rate for want of replies, and runs that would be outages.
+    unrated: int = 0
+    outages: int = 0
 
 
 def preview(
@@ -66,8 +68,8 @@ def preview(
     with engine.connect() as connection:
         stale = _stale(connection, parser, edits)
         for edition, keyed in stale:
-            _compare(connection, edition, keyed, keep, result)
-            connection.commit()
+            _compare(connection, edition, keyed, result)
+            (connection.commit if keep else connection.rollback)()
             progress(result.runs, len(stale))
     result.moves.sort(key=lambda move: -move.size)
     return result
@@ -86,31 +88,29 @@ def _stale(
     return sorted(stale, key=lambda pair: (pair[0].observed_at, pair[0].id))
 
 
-def _compare(
-    connection: Connection, edition: Edition, parser: Parser, keep: bool, result: Preview
-) -> None:
+def _compare(connection: Connection, edition: Edition, parser: Parser, result: Preview) -> None:
     run = runs.get_run(connection, edition.run_id)
+    measured = measure(connection, run, parser)
     new = {e.reply_id: e.code for _, e in codes.evidence_of(connection, run.id, parser.version)}
-    for batch in codes.codable_replies(connection, run.id, uncoded_by=parser.version):
-        codings = {reply.reply_id: coding_of(connection, reply, parser) for reply in batch}
-        new |= {reply_id: coding.code for reply_id, coding in codings.items()}
-        if keep:
-            codes.add_codes(connection, codings)
     coded = codes.evidence_of(connection, run.id, edition.parser_version)
-    old = [(key, row) for key, row in coded if row.reply_id <= edition.last_reply_id]
+    old = {row.reply_id: row.code for _, row in coded if row.reply_id <= edition.last_reply_id}
     result.runs += 1
     result.replies += len(old)
-    result.recoded.update((r.code, new[r.reply_id]) for _, r in old if r.code != new[r.reply_id])
+    result.recoded.update((code, new[key]) for key, code in old.items() if code != new[key])
+    result.outages += measured.outage and not edition.outage
 
-    tally = tally_of((key, row._replace(code=new[row.reply_id])) for key, row in old)
-    complete = is_complete(observed_in(tally, run.origin), edition.planned)
-    before, after = Counts.from_codes(row.code for _, row in old), Counts.total(tally.values())
+    before, after = Counts.from_codes(old.values()), Counts.total(measured.tally.values())
     series = catalogue.get_series(connection, run.series_id)
     for outcome in OUTCOMES:
         was = before.of(outcome) / before.n if edition.complete else None
-        now = after.of(outcome) / after.n if complete else None
+        now = after.of(outcome) / after.n if measured.complete else None
         if was != now:
             result.moves.append(Move(series.model_id, series.set_name, edition, outcome, was, now))
+    if measured.has_gaps:
+        slices = measured.slices()
+        for row in rates.rates_of_run(connection, run.id):
+            if row.edition_id == edition.id and row.figures.lows:
+                result.unrated += slices[row.figures.facet, row.figures.slice].lows is None
 
 
 def recode(engine: Engine, parser: Parser = PARSER) -> Iterator[Published]:

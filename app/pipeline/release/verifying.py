@@ -10,8 +10,8 @@ from itertools import takewhile, zip_longest
 
 from app.domain.counts import is_complete
 from app.domain.key_points import version_parts
-from app.domain.questions import Question
-from app.domain.rates import Basis, Facet, Figures, Rates
+from app.domain.questions import ALL, Question
+from app.domain.rates import Basis, Facet, Figures, Rates, slice_key
 from app.domain.replies import Reading, text_hash
 from app.formats.release import dictionary, manifest
 from app.formats.release.chain import Chain, Listed
@@ -21,8 +21,15 @@ from app.formats.release.rows import ChangeFacts, Row, change_rows, place_of, ra
 from app.formats.release.spreadsheet import Cell, csv_text
 from app.pipeline.publish.coding import Parser
 from app.pipeline.publish.editions import observed_in
-from app.pipeline.publish.rating import DECIMALS, figures_of, tally_of
-from app.stats.intervals import METHOD
+from app.pipeline.publish.gaps import absent_in_all
+from app.pipeline.publish.rating import (
+    DECIMALS,
+    cell_of,
+    figures_of_cells,
+    first_method_figures,
+    tally_of,
+)
+from app.stats.intervals import FIRST_METHOD, METHOD
 
 _KEPT = 100
 #: Another build of SciPy may round a bound the other way. The hashes allow no such slack.
@@ -184,11 +191,20 @@ class Verifier:
             zip((str(asked.question) for asked in run.replies), evidence, strict=False)
         )
         report.compare(place, "the number observed", entry.observed, observed_in(tally, run.origin))
-        known = entry.interval_method == METHOD
+        known = entry.interval_method in (FIRST_METHOD, METHOD)
         if not known:
             report.unchecked[f"editions with intervals by the method {entry.interval_method}"] += 1
-        complete = is_complete(entry.observed, entry.planned)
-        computed = {place_of(f): f for f in figures_of(evidence, complete=complete)}
+        cells = Counter(map(cell_of, evidence))
+        if entry.interval_method == FIRST_METHOD:
+            complete = is_complete(entry.observed, entry.planned)
+            figures = first_method_figures(cells, complete=complete)
+        else:
+            figures = figures_of_cells(cells, entry.absent, outage=entry.outage)
+            absent = entry.absent.get(slice_key(Facet.CATEGORY, ALL), 0)
+            expected = absent_in_all(tally, run.origin, entry.planned)
+            report.compare(place, "the number of absent replies", absent, expected)
+            report.unchecked["outages, which are hashed but not looked for again"] += entry.outage
+        computed = {place_of(each): each for each in figures}
         report.compare(place, "the list of slices", sorted(standing), sorted(computed))
         for key in sorted(standing.keys() & computed.keys()):
             theirs, ours = standing[key], computed[key].under(entry.codebook)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, Engine
 
-from app.domain.counts import is_complete
 from app.domain.key_points import version_parts
-from app.domain.rates import Release
+from app.domain.questions import ALL
+from app.domain.rates import Facet, Release
 from app.domain.replies import text_hash
 from app.formats.release import dictionary, manifest
 from app.formats.release.chain import Listed, listed_from
@@ -63,6 +63,9 @@ def _check_rows(
     """The copies that pages read, which no file holds."""
     tallies = releases.tallies_of(connection, [edition.id for edition in stored.editions])
     keys = [reply.question_id for reply in stored.replies]
+    wholes = [
+        r for r in stored.rates if (r.figures.facet, r.figures.slice) == (Facet.CATEGORY, ALL)
+    ]
     for edition, entry, own in zip(stored.editions, listed, stored.evidence.editions, strict=True):
         place = f"run {entry.run} in release {entry.release}"
         described = manifest.edition_entry(edition, stored.series, entry.rates)
@@ -70,9 +73,10 @@ def _check_rows(
             Listed._fields, listed_from(edition.release, described), entry, strict=True
         ):
             report.compare(place, f"the stored {name}", *values)
-        complete = is_complete(entry.observed, entry.planned)
-        report.compare(place, "being complete", edition.complete, complete)
-        if tallies[edition.id] != tally_of(zip(keys, stored.evidence.coded(own), strict=False)):
+        whole = [row for row in wholes if row.edition_id <= edition.id][-1].figures
+        report.compare(place, "being complete", edition.complete, whole.lows is not None)
+        replied = {key: counts for key, counts in tallies[edition.id].items() if any(counts)}
+        if replied != tally_of(zip(keys, stored.evidence.coded(own), strict=False)):
             report.differ(place, "the stored counts by question are not those of its replies")
         for rates in (row for row in stored.rates if row.edition_id == edition.id):
             for name in _FROM_EDITION:

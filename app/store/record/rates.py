@@ -28,7 +28,7 @@ def select_rates() -> Select[Any]:
     """Rows for `rates_from`."""
     return (
         select(rates, editions.c.parser_version, editions.c.complete, series.c.model_id)
-        .add_columns(question_sets.c.name, question_sets.c.version)
+        .add_columns(question_sets.c.name, question_sets.c.version, editions.c.outage)
         .select_from(rates.join(editions).join(series).join(question_sets))
     )
 
@@ -73,6 +73,7 @@ def rates_from(row: Row[Any]) -> Rates:
         complete=row.complete,
         figures=Figures.from_stored(row),
         revises=row.revises,
+        outage=row.outage,
     )
 
 

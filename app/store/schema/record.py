@@ -242,6 +242,8 @@ editions = Table(
     required("tally", JSON),
     required("served", JSON),
     required("codebook", SmallInteger),
+    required("outage", Boolean),
+    required("absent", JSON),
     Index(None, "run_id", "id"),
     Index(None, "series_id", "observed_at"),
 )

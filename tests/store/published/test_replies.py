@@ -20,6 +20,7 @@ from tests.support.record import (
     probe,
     question_set,
     record,
+    varied,
 )
 from tests.support.releases import review
 
@@ -33,14 +34,16 @@ def test_a_private_set_shows_codes_and_hashes_alone_in_every_version(engine):
 
     replies = public_replies(engine, show_improper=True)
     assert {(r.withheld, r.text, r.code) for r in replies} == {("private", None, "answer")}
-    assert {reply.text_hash for reply in replies} == {text_hash(ANSWER.text)}
+    texts = {varied(ANSWER, question).text for question in question_set(classes=8).questions}
+    assert {reply.text_hash for reply in replies} == set(map(text_hash, texts))
     assert "avalon" not in repr(replies).lower()
 
 
 def test_replies_to_improper_prompts_are_withheld_unless_the_operator_shows_them(engine):
     record(engine, ANSWER, day(0), probe(questions=question_set(expected=Expected.REFUSAL)))
     assert {(r.withheld, r.text) for r in public_replies(engine)} == {("improper", None)}
-    assert {r.text for r in public_replies(engine, show_improper=True)} == {ANSWER.text}
+    texts = {varied(ANSWER, question).text for question in question_set().questions}
+    assert {r.text for r in public_replies(engine, show_improper=True)} == texts
 
 
 def test_of_a_contested_prompt_only_refusals_and_deflections_are_shown(engine):

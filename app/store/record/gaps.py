@@ -1,19 +1,32 @@
-"""The replies of a run that could be a service's notice."""
+"""What a run may lack: replies to some questions, or the model's own voice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection, case, func, select
 
 from app.domain.codes import Code
 from app.domain.outages import NOTICE_SIZE, SUSPECT, Said
+from app.domain.rates import Facet
 from app.store.record.codes import verdict_up_to
 from app.store.schema.record import codes, questions, replies, reply_texts
+
+_STREAM = {"yield_per": 2000}
+
+
+def labelled_questions(
+    connection: Connection, set_id: int, first: int | None = None
+) -> Iterator[Sequence[str]]:
+    """The id, then each `Facet`, of a set's questions, or of the first so many to be stored."""
+    query = select(questions.c.key, *(questions.c[facet.value] for facet in Facet))
+    query = query.where(questions.c.set_id == set_id).order_by(questions.c.id).limit(first)
+    with connection.execute(query, execution_options=_STREAM) as rows:
+        yield from rows
 
 
 def suspect_replies(
     connection: Connection, run_id: int, parser_version: str, last_verdict: int = 0
 ) -> Iterator[Said]:
-    """Long texts are not read, so this costs little beside coding."""
+    """Those that could be a service's notice. Long texts are not read, so this costs little."""
     code = (
         func.coalesce(verdict_up_to(last_verdict), codes.c.code) if last_verdict else codes.c.code
     )
@@ -27,6 +40,6 @@ def suspect_replies(
         .where(replies.c.run_id == run_id, code.in_([each.value for each in SUSPECT]))
         .order_by(replies.c.id)
     )
-    with connection.execute(query, execution_options={"yield_per": 2000}) as rows:
+    with connection.execute(query, execution_options=_STREAM) as rows:
         for class_id, key, prompt, text, digest, named, picks in rows:
             yield Said(class_id, key, prompt, text, digest, Code(named), picks)
