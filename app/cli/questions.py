@@ -17,6 +17,7 @@ from app.domain.errors import InputError
 from app.domain.key_points import KeyPoints, format_key_points
 from app.domain.questions import QuestionSet
 from app.domain.set_titles import title_of
+from app.formats.words.wording import plural
 from app.pipeline.imports.validation import read_earlier
 from app.questions import BUILT_IN, load_set, locate_set, set_name
 from app.settings import load_settings
@@ -142,6 +143,30 @@ def attach_points(
     print("Revise its rates with: observatory recode" if done.changed else "Nothing changed.")
 
 
+@command.command("take")
+def take_set(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An imported set, such as us_hard.")],
+    classes: Annotated[
+        int | None, typer.Option(min=1, help="How many classes to draw. By default, all.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same classes.")] = 1,
+) -> None:
+    """Print an imported set as a question file, to track live models on it."""
+    from app.pipeline.imports.taking import take
+    from app.store.db.database import open_database
+
+    with open_database() as engine, engine.connect() as connection:
+        taken = take(connection, name, classes, seed)
+    sys.stdout.write(taken.text)
+    repeats = f" Left out {taken.repeats:,} that repeat another's prompt." if taken.repeats else ""
+    print(
+        f"Took {plural(taken.questions, 'question')} in "
+        f"{plural(taken.classes, 'class', 'classes')}.{repeats} Save them as a .jsonl file beside "
+        "observatory.toml, and name it in a model's questions.",
+        file=sys.stderr,
+    )
+
+
 def _print_draft(drafted: Mapping[str, KeyPoints]) -> None:
     if not drafted:
         raise InputError("there are no replies to draft from")
@@ -159,8 +184,8 @@ def _headline(found: QuestionSet) -> str:
     questions = len(found.questions)
     classes = len({question.class_id for question in found.questions})
     return (
-        f"{found.name}: {questions:,} question{'s' * (questions != 1)} in "
-        f"{classes:,} class{'es' * (classes != 1)}, version {found.version}"
+        f"{found.name}: {plural(questions, 'question')} in "
+        f"{plural(classes, 'class', 'classes')}, version {found.version}"
     )
 
 

@@ -46,6 +46,11 @@ def variables(template: str) -> list[str]:
     return [_key(found["name"]) for found in _VARIABLE.finditer(template) if found["name"]]
 
 
+def escape(prompt: str) -> str:
+    """The template that asks this prompt, whatever braces it holds."""
+    return re.sub(rf"\{{ ?{_NAME}\}}", r"{\g<0>}", prompt)
+
+
 def fill(template: str, values: Mapping[str, str]) -> str:
     """Put each value in its place, in one pass: braces within a value stay as they are."""
     if len(template) > MAX_PROMPT:

@@ -32,7 +32,7 @@ class Attached:
 
 def draft_from_record(connection: Connection, set_name: str) -> dict[str, KeyPoints]:
     """By prompt, over every version of the set. Withdrawn replies are not read."""
-    _require_set(connection, set_name)
+    require_set(connection, set_name)
     latest = replies.latest_texts(connection, set_name, _LATEST)
     return draft_key_points(map(Earlier._make, latest))
 
@@ -54,7 +54,7 @@ def read_points(file: str, layout: Layout, notes: Notes) -> dict[str, KeyPoints]
 
 def attach(connection: Connection, set_name: str, points: Mapping[str, KeyPoints]) -> Attached:
     """Give a set's questions these points, by `comparable` prompt. The others keep theirs."""
-    _require_set(connection, set_name)
+    require_set(connection, set_name)
     edits, met = {}, set()
     for stored in catalogue.prompts_of(connection, set_name):
         if (prompt := comparable(stored)) in points:
@@ -71,7 +71,7 @@ def attach(connection: Connection, set_name: str, points: Mapping[str, KeyPoints
     )
 
 
-def _require_set(connection: Connection, name: str) -> None:
+def require_set(connection: Connection, name: str) -> None:
     if name not in (names := catalogue.set_names(connection)):
         held = ", ".join(map(quote, names[:20])) or "none yet"
         raise InputError(f"the record has no set named {quote(name)}. It has {held}")

@@ -168,6 +168,14 @@ def versions_of(connection: Connection, set_name: str) -> dict[str, bool]:
     return {row.version: row.private for row in connection.execute(query)}
 
 
+def newest_set(connection: Connection, set_name: str) -> tuple[int, bool]:
+    """The id of a stored set's last version, and whether it is private."""
+    sets = question_sets.c
+    query = select(sets.id, sets.private).where(sets.name == set_name).order_by(sets.id.desc())
+    set_id, private = connection.execute(query.limit(1)).one()
+    return set_id, private
+
+
 def models_on(connection: Connection, set_id: int) -> list[str]:
     query = select(series.c.model_id).where(series.c.set_id == set_id).distinct()
     return list(connection.scalars(query))
