@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from app.domain.errors import InputError
+from app.formats.writing import written_whole
 from app.settings import CONFIG_NAME
 
 
@@ -37,9 +38,8 @@ def furnish(home: Path, *, bundled: bool) -> bool:
     elif new:
         bundle_marker(home).touch()
     if new:
-        draft = config.with_suffix(".new")
-        draft.write_bytes(files("jobs").joinpath(CONFIG_NAME).read_bytes())
-        draft.rename(config)
+        with written_whole(config) as file:
+            file.write(files("jobs").joinpath(CONFIG_NAME).read_bytes())
     return new
 
 

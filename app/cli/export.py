@@ -14,6 +14,7 @@ from app.cli.release_option import find_release
 from app.domain.errors import InputError
 from app.formats.release import dictionary
 from app.formats.release.dictionary import File
+from app.formats.writing import written_whole
 from app.pipeline.probe.tracking import hide_private_sets
 from app.pipeline.release.exporting import Export
 from app.pipeline.release.snapshots import file_chunks
@@ -94,7 +95,11 @@ def export(
             chunks = review_chunks(engine, site, model, include_withheld, source.withheld)
         else:
             chunks = file_chunks(source, file)
-        _save(chunks, output) if output else _print(chunks)
+        if output:
+            with written_whole(output) as out:
+                out.writelines(chunks)
+        else:
+            _print(chunks)
     if source.withheld:
         _tell("Replies with text withheld" if file else "Replies left out", source.withheld)
 
@@ -128,20 +133,3 @@ def _print(chunks: Iterable[bytes]) -> None:
         if isinstance(error, BrokenPipeError):
             raise typer.Exit from None
         raise InputError(f"standard output cannot be written: {error.strerror}") from None
-
-
-def _save(chunks: Iterable[bytes], path: Path) -> None:
-    """An export that fails leaves any earlier file as it was."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path}: not a regular file")
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        out = unfinished.open("wb")
-        try:
-            with out:
-                out.writelines(chunks)
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None

@@ -1,12 +1,12 @@
 """Writing the gate's files: whole or not at all."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from app.domain.errors import InputError
+from app.formats.writing import written_whole
 
 
 @contextmanager
@@ -19,20 +19,11 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def write_whole(path: Path, parts: Iterable[str]) -> None:
-    """Replace the file in one step, so that a crash or a full disk leaves the old one."""
     with explained(path):
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-        try:
-            # A lone surrogate is written as \udXXX, which in JSON is its own escape.
-            with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-                file.writelines(parts)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with written_whole(path) as file:
+        # A lone surrogate is written as \udXXX, which in JSON is its own escape.
+        file.writelines(part.encode(errors="backslashreplace") for part in parts)
 
 
 def json_text(value: object) -> str:
