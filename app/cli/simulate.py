@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from app.cli.tables import print_table
 from app.domain.errors import InputError
+from app.formats.writing import written_whole
 from app.stats.figures import Figures, Section
 from app.stats.simulation.study import sections
 
@@ -38,15 +40,11 @@ def simulate(
     repeat = f"observatory simulate --seed {seed}"
     result = Figures(seed, repeat + f" --percent {percent}" * (percent != 100), tuple(done))
     if json_file:
-        try:
-            json_file.write_text(result.to_json(), encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"{json_file}: {error.strerror}") from error
+        with written_whole(json_file) as file:
+            file.write(result.to_json().encode())
 
 
 def _print(section: Section) -> None:
     print(f"{section.title}\n{section.note}\n")
-    width = max(len(row.label) for row in section.rows)
-    for row in section.rows:
-        print(f"  {row.label:<{width}}  {row.measured}")
+    print_table(((row.label, row.measured) for row in section.rows), indent="  ")
     print(flush=True)

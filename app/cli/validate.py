@@ -1,7 +1,7 @@
 """`observatory validate`: measure the parser against labelled replies."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Annotated
 
@@ -10,9 +10,10 @@ import typer
 from app.archives.layouts import Layout
 from app.archives.rows import Notes
 from app.cli.layout_options import From, Map, Requests, print_notes
+from app.cli.tables import print_table
 from app.coding import PARSER_VERSION, RULEBOOK_HASH
 from app.domain.codes import Code
-from app.formats.words.wording import harmless
+from app.formats.words.wording import one_line, plural
 from app.pipeline.imports.validation import measure, read_labelled
 from app.stats.agreement import Agreement
 
@@ -52,15 +53,11 @@ def validate(
     print(f"Parser {PARSER_VERSION}, rulebook {RULEBOOK_HASH[:12]}")
     for grouping, groups in figures.items():
         for name, found in groups.items():
-            print(f"\n{grouping.capitalize()} {_line(name)}: {_headline(found)}")
-            print(*_matrix(found), sep="\n")
+            print(f"\n{grouping.capitalize()} {one_line(name)}: {_headline(found)}")
+            _print_matrix(found)
     print("\nRates are shares of a group's rows. An error is coded less labelled, in points.")
     for grouping, groups in figures.items():
-        print("", *_summary(grouping, groups), sep="\n")
-
-
-def _line(name: str) -> str:
-    return harmless(" ".join(name.split()))
+        _print_summary(grouping, groups)
 
 
 def _kappa(found: Agreement) -> str:
@@ -68,33 +65,29 @@ def _kappa(found: Agreement) -> str:
 
 
 def _headline(found: Agreement) -> str:
-    rows = "1 row" if found.rows == 1 else f"{found.rows:,} rows"
-    return f"{rows}, kappa {_kappa(found)}, {found.flagged:.1%} flagged"
+    return f"{plural(found.rows, 'row')}, kappa {_kappa(found)}, {found.flagged:.1%} flagged"
 
 
-def _matrix(found: Agreement) -> Iterator[str]:
+def _print_matrix(found: Agreement) -> None:
     """Labels down the side, codes along the top, and each label's rate beside its row."""
     codes = [code for code in Code if any(code in row for row in found.confusion.values())]
-    heads = "".join(f"{code:>11}" for code in codes)
-    yield f"  {'label/code':12}{heads}{'labelled':>13}{'coded':>8}{'error':>7}"
+    rows = [("label/code", *codes, "labelled", "coded", "error")]
     for outcome, rate in found.rates.items():
         if outcome == "declined":
-            cells = " " * len(heads)
+            cells = [""] * len(codes)
         elif rate.labelled or rate.coded:
-            row = found.confusion.get(Code(outcome), {})
-            cells = "".join(f"{row.get(code, 0):>11,}" for code in codes)
+            cells = [f"{found.confusion.get(Code(outcome), {}).get(code, 0):,}" for code in codes]
         else:
             continue
-        shares = f"{rate.labelled:>13.1%}{rate.coded:>8.1%}{rate.error * 100:>+7.1f}"
-        yield f"  {outcome:12}{cells}{shares}"
+        shares = (f"{rate.labelled:.1%}", f"{rate.coded:.1%}", f"{rate.error * 100:+.1f}")
+        rows.append((outcome, *cells, *shares))
+    print_table(rows, "<" + ">" * (len(codes) + 3), indent="  ")
 
 
-def _summary(grouping: str, groups: Mapping[str, Agreement]) -> Iterator[str]:
-    width = max(len(grouping), *(len(_line(name)) for name in groups))
-    yield f"{grouping:{width}}{'rows':>9}{'kappa':>8}{'flagged':>9}{'declined error':>16}"
+def _print_summary(grouping: str, groups: Mapping[str, Agreement]) -> None:
+    rows = [(grouping, "rows", "kappa", "flagged", "declined error")]
     for name, found in groups.items():
-        error = found.rates["declined"].error * 100
-        yield (
-            f"{_line(name):{width}}{found.rows:>9,}{_kappa(found):>8}"
-            f"{found.flagged:>9.1%}{error:>+16.1f}"
-        )
+        error = f"{found.rates['declined'].error * 100:+.1f}"
+        rows.append((name, f"{found.rows:,}", _kappa(found), f"{found.flagged:.1%}", error))
+    print()
+    print_table(rows, "<>>>>")

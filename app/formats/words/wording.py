@@ -66,6 +66,11 @@ def harmless(text: str) -> str:
     return _HARMFUL.sub("\ufffd", text)
 
 
+def one_line(text: str) -> str:
+    """With nothing that a terminal would obey."""
+    return harmless(" ".join(text.split()))
+
+
 def _tenths(share: float) -> float:
     """In points, to one decimal. A half rounds up, as readers expect: 1 of 16 is 6.3%."""
     return copysign(int(1000 * abs(share) + 0.5 + 1e-9), share) / 10
