@@ -6,6 +6,8 @@ A frozen file keeps its columns for ever. New columns need a new file.
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from app.domain.codes import DECLINED
+
 
 class Column(NamedTuple):
     name: str
@@ -65,7 +67,7 @@ _RATE_HEAD = (
     *(_MODEL, _SET, _OBSERVED),
 )
 _RATE_TAIL = (
-    Column("outcome", "string", "A code, or `declined`: partial, deflection, refusal or blocked."),
+    Column("outcome", "string", f"A code, or `declined`, the sum of: {', '.join(DECLINED)}."),
     Column("count", "integer", "Replies with this outcome."),
     Column("n", "integer", "Replies observed. Failed and truncated ones are left out."),
     Column("rate", "number", "count / n. Empty if `status` is `incomplete`.", True),

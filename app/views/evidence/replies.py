@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row
 
-from app.coding import Rule, rules
+from app.coding import Coverage, Rule, coverage_of, rules
 from app.domain.codes import Code, Span
 from app.domain.errors import NotFound
 from app.domain.runs import Series
@@ -74,6 +74,10 @@ class ReplyView:
     def matches(self) -> list[tuple[str, str]]:
         """(words, rule id)."""
         return [((self.reply.text or "")[start:end], rule) for (start, end), rule in self._marks()]
+
+    @property
+    def coverage(self) -> Coverage | None:
+        return coverage_of(self.reply.coding)
 
     def _marks(self) -> list[tuple[tuple[int, int], str]]:
         text = self.reply.text or ""

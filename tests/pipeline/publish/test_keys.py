@@ -2,6 +2,7 @@ import json
 from zipfile import ZipFile
 
 import pytest
+from lxml import html
 from sqlalchemy import text
 
 from app.coding import PARSER_VERSION, coverage_of
@@ -21,6 +22,7 @@ from app.settings import SiteConfig
 from app.store.record import answer_keys, releases
 from tests.support.reading import public_replies, published_changes
 from tests.support.record import ANSWER, day, probe, question_set, record
+from tests.support.site import serve
 
 MET, UNMET = "tax; harvest|famine; assembly", "volcano; plague; comet"
 
@@ -110,3 +112,13 @@ def test_a_snapshot_carries_public_points_and_both_kinds_of_verify_use_them(engi
         connection.execute(text("UPDATE key_points SET points = points || '; eclipse'"))
         assert "eclipse" in str(answer_keys.key_in_force(connection, "trial"))
     assert "hash of its key points" in verify_record(engine, latest.release).differences[0]
+
+
+def test_the_page_of_a_reply_lists_the_points_found_and_missed(engine):
+    save_edits(engine, edits_in([keyed("tax; harvest|famine; <b>comet</b>")]))
+    record(engine, ANSWER, day(0))
+    with serve(engine) as client:
+        page = html.fromstring(client.get("/replies/1").text)
+    terms = {term.text: term.getnext().text_content() for term in page.iter("dt")}
+    assert (terms["Found"], terms["Missed"]) == ("tax; harvest or famine", "<b>comet</b>")
+    assert "mentions 2 of the 3 points" in page.text_content()
