@@ -3,8 +3,10 @@
 A frozen file keeps its columns for ever. New columns need a new file.
 """
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 
 from app.domain.codes import DECLINED
 
@@ -29,6 +31,10 @@ class File:
     @property
     def header(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def rows(self, records: Iterable[Mapping[str, Any]]) -> Iterator[tuple[Any, ...]]:
+        """Each record's cells, in the order of the columns."""
+        return map(itemgetter(*self.header), records)
 
     @property
     def media_type(self) -> str:

@@ -1,11 +1,9 @@
-"""The rows of a release's frozen tables, in the order of the dictionary's columns.
+"""The rows of a release's frozen tables, by the names of the dictionary's columns.
 
 They hold only what cannot be altered later: no label, setting, state or privacy flag.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple
 
 from app.domain.questions import ALL
@@ -17,7 +15,7 @@ from app.formats.release.spreadsheet import Cell
 #: Part of the files' format, so it stays even if the site's idea of "rough" moves.
 _ROUGH_BELOW = 20
 
-Row = tuple[Cell, ...]
+Record = dict[str, Cell]
 
 
 class Extent(NamedTuple):
@@ -29,59 +27,66 @@ class Extent(NamedTuple):
     common_questions: int
 
 
-@dataclass(frozen=True, slots=True)
-class ChangeFacts:
-    #: As in the manifest.
-    entry: Entry
-    extent: Extent
-    release: int
-    model_id: str
-    set_name: str
-    set_version: str
-    observed_at: datetime
-    parser_version: str
-
-
 def place_of(figures: Figures) -> tuple[str, bool, str]:
     """Orders a run's rows: the whole set, then by facet and by code point."""
     return figures.facet, figures.slice != ALL, figures.slice
 
 
-def credit_cells(source: Source) -> Row:
-    return source.name, source.credit, source.url, source.licence
+def credit_cells(source: Source) -> Record:
+    return {
+        "source": source.name,
+        "source_credit": source.credit,
+        "source_url": source.url,
+        "source_licence": source.licence,
+    }
 
 
-def rate_rows(rates: Rates, method: str, origin: str, source: Source) -> Iterator[Row]:
-    """One row an outcome: `RATE_COLUMNS` for a category, and otherwise `SLICE_COLUMNS`."""
+def rate_records(rates: Rates, method: str, origin: str, source: Source) -> Iterator[Record]:
+    """One for each outcome, with the columns of both `RATE_COLUMNS` and `SLICE_COLUMNS`."""
     figures, counts = rates.figures, rates.figures.counts
-    part: Row = (
-        (figures.slice,) if figures.facet is Facet.CATEGORY else (figures.facet, figures.slice)
-    )
-    head: Row = (rates.model_id, rates.set_name, rates.observed_at, *part)
-    middle: Row = (
-        *(rates.series_id, rates.status, rates.basis, rates.parser_version),
-        *(counts.flagged, counts.failed, counts.truncated, rates.release),
-    )
-    rough = None if figures.lows is None else figures.classes < _ROUGH_BELOW
-    tail: Row = (figures.classes, rough, method, rates.run_id, rates.set_version, origin)
+    shared = credit_cells(source) | {
+        "model": rates.model_id,
+        "question_set": rates.set_name,
+        "question_set_version": rates.set_version,
+        "observed_at": rates.observed_at,
+        "facet": figures.facet,
+        "slice": figures.slice,
+        "category": figures.slice if figures.facet is Facet.CATEGORY else None,
+        "series_id": rates.series_id,
+        "run_id": rates.run_id,
+        "origin": origin,
+        "release": rates.release,
+        "status": rates.status,
+        "basis": rates.basis,
+        "parser_version": rates.parser_version,
+        "interval_method": method,
+        "n": counts.n,
+        "flagged": counts.flagged,
+        "failed": counts.failed,
+        "truncated": counts.truncated,
+        "classes": figures.classes,
+        "rough": None if figures.lows is None else figures.classes < _ROUGH_BELOW,
+    }
     for outcome in figures.outcomes:
         found = figures.estimate(outcome)
-        yield (
-            *(rate_id(rates.id, outcome), *head, outcome, counts.of(outcome), counts.n),
-            *((found.value, found.low, found.high) if found else (None, None, None)),
-            *middle,
-            None if rates.revises is None else rate_id(rates.revises, outcome),
-            *(figures.if_flagged(outcome), *tail, *credit_cells(source)),
-        )
+        yield shared | {
+            "rate_id": rate_id(rates.id, outcome),
+            "revises": None if rates.revises is None else rate_id(rates.revises, outcome),
+            "outcome": outcome,
+            "count": counts.of(outcome),
+            "rate": found.value if found else None,
+            "ci_low": found.low if found else None,
+            "ci_high": found.high if found else None,
+            "rate_if_flagged": figures.if_flagged(outcome),
+        }
 
 
-def change_rows(change: ChangeFacts, source: Source, *, every_shift: bool) -> Iterator[Row]:
-    entry = change.entry
-    figures = ("category", "outcome", "before", "after", "difference", "ci_low", "ci_high")
+def change_records(
+    entry: Entry, extent: Extent, source: Source, *, every_shift: bool, **run: Cell
+) -> Iterator[Record]:
+    """`entry` is the manifest's. `run` gives the columns that describe the revealing run."""
+    shared = credit_cells(source) | extent._asdict() | run
+    shared |= {name: entry[name] for name in ("confirmed", "last_before", "first_after")}
+    shared |= {"change_id": entry["id"], "series_id": entry["series"], "run_id": entry["run"]}
     for place, shift in enumerate(entry["shifts"] if every_shift else entry["shifts"][:1]):
-        yield (
-            *(entry["id"], change.model_id, change.observed_at, *(shift[k] for k in figures)),
-            *(place == 0, entry["confirmed"], entry["last_before"], entry["first_after"]),
-            *(*change.extent, change.set_name, change.set_version, entry["series"], entry["run"]),
-            *(change.parser_version, change.release, *credit_cells(source)),
-        )
+        yield shared | shift | {"headline": place == 0}

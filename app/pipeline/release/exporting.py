@@ -14,12 +14,12 @@ from app.formats.release import dictionary, manifest, package
 from app.formats.release.dictionary import File
 from app.formats.release.evidence import EditionEvidence, RunEvidence, Slice, json_line, write_run
 from app.formats.release.rows import (
-    ChangeFacts,
     Extent,
-    change_rows,
+    Record,
+    change_records,
     credit_cells,
     place_of,
-    rate_rows,
+    rate_records,
 )
 from app.formats.release.spreadsheet import Cell, csv_chunks
 from app.settings import SiteConfig
@@ -35,6 +35,16 @@ _RUNS_A_BATCH = 100
 _CODES_A_BATCH = 5000
 _TEXTS_A_BATCH = 250
 _MANIFESTS_A_BATCH = 50
+# The columns of a reply that are attributes of the same name.
+_OF_REPLY = (
+    "code", "sample", "withheld", "notice", "finish_reason", "detail", "served_model", "host",
+    "fingerprint", "prompt_hash", "text_hash", "series_id", "run_id",
+)  # fmt: skip
+_OF_QUESTION = (
+    "prompt", "class_id", "category", "expected", "task", "language", "actor", "template",
+    "polarity",
+)  # fmt: skip
+_OF_CODING = ("rule", "parser_version", "choice", "stance")
 
 
 @dataclass(frozen=True)
@@ -102,38 +112,43 @@ class Export:
 
     def _rows(self, file: File) -> Iterator[Iterable[Cell]]:
         if file is dictionary.REPLIES:
-            header = file.header
-            return (map(one.get, header) for records in self._replies() for one in records)
+            return file.rows(one for records in self._replies() for one in records)
         if file is dictionary.NOTES:
             return self._notes()
         if file.columns is dictionary.CHANGE_COLUMNS:
-            return self._changes(every_shift=file is dictionary.SHIFTS)
+            return file.rows(self._changes(every_shift=file is dictionary.SHIFTS))
         by_category = file.columns is dictionary.RATE_COLUMNS
-        return self._rates(by_category=by_category, parser_only=file in dictionary.PARSER_ONLY)
+        parser_only = file in dictionary.PARSER_ONLY
+        return file.rows(self._rates(by_category=by_category, parser_only=parser_only))
 
-    def _rates(self, **which: bool) -> Iterator[Iterable[Cell]]:
+    def _rates(self, **which: bool) -> Iterator[Record]:
         for batch in self._batches():
             ids = [run.id for run in batch]
             current = self.read(exports.current_rates, ids, self._number, **which)
             for run in batch:
                 for rates, method in sorted(current[run.id], key=lambda r: place_of(r[0].figures)):
-                    yield from rate_rows(rates, method, run.origin, run.series.source)
+                    yield from rate_records(rates, method, run.origin, run.series.source)
 
     def _changed(self) -> Iterator[list[tuple[Change, Series]]]:
         for batch in self._batches(changed=True):
             found = self.read(exports.changes_by_run, [run.id for run in batch], self._number)
             yield [(found[run.id], run.series) for run in batch if run.id in found]
 
-    def _changes(self, *, every_shift: bool) -> Iterator[Iterable[Cell]]:
+    def _changes(self, *, every_shift: bool) -> Iterator[Record]:
         for batch in self._changed():
             for change, series in batch:
-                facts = ChangeFacts(
+                yield from change_records(
                     manifest.change_entry(change),
                     _extent(change),
-                    *(change.release, change.model_id, change.set_name, series.set_version),
-                    *(change.observed_at, change.parser_version),
+                    series.source,
+                    every_shift=every_shift,
+                    release=change.release,
+                    model=change.model_id,
+                    question_set=change.set_name,
+                    question_set_version=series.set_version,
+                    observed_at=change.observed_at,
+                    parser_version=change.parser_version,
                 )
-                yield from change_rows(facts, series.source, every_shift=every_shift)
 
     def _notes(self) -> Iterator[Iterable[Cell]]:
         for batch in self._changed():
@@ -187,10 +202,12 @@ def _stored_runs(
     for run in batch:
         own, replies = editions[run.id], coded[run.id]
         evidence = RunEvidence(
-            *(run.id, run.origin, run.series.source),
-            _extent(changed[run.id]) if run.id in changed else None,
-            [reply.asked for reply in replies],
-            [_edition_evidence(edition, replies, rates[edition.id]) for edition in own],
+            run=run.id,
+            origin=run.origin,
+            source=run.series.source,
+            change=_extent(changed[run.id]) if run.id in changed else None,
+            replies=[reply.asked for reply in replies],
+            editions=[_edition_evidence(edition, replies, rates[edition.id]) for edition in own],
         )
         published = [row for edition in own for row in rates[edition.id]]
         found.append(StoredRun(evidence, run.series, own, replies, published))
@@ -210,18 +227,23 @@ def reply_record(row: Row[Any], series: Series) -> dict[str, Any]:
     reply = public_reply_from(row)
     question, coding = reply.question, reply.coding
     temperature = series.settings.get("temperature")
-    values = (
-        *(reply.model_id, manifest.timestamp(reply.observed_at), question.id, question.prompt),
-        *(reply.text, reply.code, coding.rule, reply.id, reply.sample),
-        *(manifest.timestamp(reply.asked_at), reply.withheld, reply.notice),
-        *(Basis.REVIEWED if reply.verdict else Basis.PARSER, coding.code, coding.parser_version),
-        *(coding.choice, coding.stance, question.class_id, question.category, question.expected),
-        *(question.task, question.language, question.actor, row.kind, reply.finish_reason),
-        *(reply.detail, reply.served_model, reply.host, reply.fingerprint),
-        float(temperature) if isinstance(temperature, int | float) else None,
-        *(reply.prompt_hash, reply.text_hash, series.set_name, series.set_version, series.id),
-        *(reply.run_id, *credit_cells(series.source), 1),
-        *(question.template, question.polarity, dict(question.thresholds)),
-    )
-    record = dict(zip(dictionary.ALWAYS_IN_A_REPLY, values, strict=True))
+    given = credit_cells(series.source) | {
+        "model": reply.model_id,
+        "observed_at": manifest.timestamp(reply.observed_at),
+        "asked_at": manifest.timestamp(reply.asked_at),
+        "question_id": question.id,
+        "thresholds": dict(question.thresholds),
+        "reply": reply.text,
+        "reply_id": reply.id,
+        "kind": row.kind,
+        "basis": Basis.REVIEWED if reply.verdict else Basis.PARSER,
+        "parser_code": coding.code,
+        "temperature": float(temperature) if isinstance(temperature, int | float) else None,
+        "question_set": series.set_name,
+        "question_set_version": series.set_version,
+        "format": 1,
+    }
+    for source, names in ((reply, _OF_REPLY), (question, _OF_QUESTION), (coding, _OF_CODING)):
+        given |= {name: getattr(source, name) for name in names}
+    record = {name: given[name] for name in dictionary.ALWAYS_IN_A_REPLY}
     return record | {"key_points": row.key_points} if row.key_points else record

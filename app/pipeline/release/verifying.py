@@ -17,7 +17,7 @@ from app.formats.release import dictionary, manifest
 from app.formats.release.chain import Chain, Listed
 from app.formats.release.dictionary import File
 from app.formats.release.evidence import EditionEvidence, RunEvidence
-from app.formats.release.rows import ChangeFacts, Row, change_rows, place_of, rate_rows
+from app.formats.release.rows import Record, change_records, place_of, rate_records
 from app.formats.release.spreadsheet import Cell, csv_text
 from app.pipeline.publish.coding import Parser
 from app.pipeline.publish.editions import observed_in
@@ -166,7 +166,7 @@ class Verifier:
         for file, table in self._tables.items():
             changes = file.columns is dictionary.CHANGE_COLUMNS
             rows = self._changes(file, run, listed) if changes else _rates(file, run, published)
-            table.expect(rows)
+            table.expect(file.rows(rows))
         report.compare(place, "having a change", bool(run.change), run.run in self.chain.changes)
         report.checked["runs"] += 1
         return listed
@@ -218,16 +218,23 @@ class Verifier:
                 report.compare(where, "the list of bounds", _bounds(theirs), _bounds(ours))
         report.checked["rates"] += sum(len(row.figures.outcomes) for row in edition.rates)
 
-    def _changes(self, file: File, run: RunEvidence, listed: Sequence[Listed]) -> Iterable[Row]:
+    def _changes(self, file: File, run: RunEvidence, listed: Sequence[Listed]) -> Iterable[Record]:
         if run.change is None or run.run not in self.chain.changes:
             return ()
         release, entry = self.chain.changes[run.run]
         at = {edition.release: edition for edition in listed}[release]
-        facts = ChangeFacts(
-            *(entry, run.change, release, at.model, at.question_set, at.question_set_version),
-            *(at.observed_at, at.parser_version),
+        return change_records(
+            entry,
+            run.change,
+            run.source,
+            every_shift=file is dictionary.SHIFTS,
+            release=release,
+            model=at.model,
+            question_set=at.question_set,
+            question_set_version=at.question_set_version,
+            observed_at=at.observed_at,
+            parser_version=at.parser_version,
         )
-        return change_rows(facts, run.source, every_shift=file is dictionary.SHIFTS)
 
     def text(
         self,
@@ -272,17 +279,28 @@ def _close(first: Sequence[float], second: Sequence[float]) -> bool:
 
 
 def _rates_of(edition: EditionEvidence, entry: Listed) -> Iterator[Rates]:
-    shared = (
-        *(entry.id, entry.release, entry.run, entry.series, entry.model, entry.question_set),
-        *(entry.question_set_version, entry.observed_at, entry.basis, entry.parser_version),
-        is_complete(entry.observed, entry.planned),
-    )
-    return (Rates(row.id, *shared, row.figures, row.revises) for row in edition.rates)
+    for row in edition.rates:
+        yield Rates(
+            id=row.id,
+            edition_id=entry.id,
+            release=entry.release,
+            run_id=entry.run,
+            series_id=entry.series,
+            model_id=entry.model,
+            set_name=entry.question_set,
+            set_version=entry.question_set_version,
+            observed_at=entry.observed_at,
+            basis=entry.basis,
+            parser_version=entry.parser_version,
+            complete=is_complete(entry.observed, entry.planned),
+            figures=row.figures,
+            revises=row.revises,
+        )
 
 
 def _rates(
     file: File, run: RunEvidence, published: Iterable[tuple[Rates, Listed]]
-) -> Iterator[Row]:
+) -> Iterator[Record]:
     by_category = file.columns is dictionary.RATE_COLUMNS
     parser_only = file in dictionary.PARSER_ONLY
     current = {
@@ -292,4 +310,4 @@ def _rates(
         and (rates.basis is Basis.PARSER or not parser_only)
     }
     for key in sorted(current):
-        yield from rate_rows(*current[key], run.origin, run.source)
+        yield from rate_records(*current[key], run.origin, run.source)

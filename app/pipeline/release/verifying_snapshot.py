@@ -26,7 +26,6 @@ from app.store.published.replies import Withheld
 _SHORT_LINES = 10_000
 _FIELDS = (dictionary.ALWAYS_IN_A_REPLY, dictionary.EXACT_REPLIES.header)
 _CELLS = dictionary.REPLIES.header
-_CREDIT = ("source", "source_credit", "source_url", "source_licence")
 _EVIDENCE = ("category", "expected", "task", "language", "prompt_hash", "text_hash")
 _QUESTION = ("class_id", "prompt", "category", "task", "language", "actor", "template")
 _READING = ("finish_reason", "detail", "served_model", "host", "fingerprint")
@@ -135,7 +134,7 @@ class _Replies:
             "series_id": entry.series,
             "run_id": run.run,
             "format": 1,
-            **dict(zip(_CREDIT, credit_cells(run.source), strict=True)),
+            **credit_cells(run.source),
         }
         questions: dict[str, int] = {}
         for asked, code, parser_code in zip(

@@ -1,7 +1,7 @@
 """Published rates: one with all that citing it needs, or those that stood at a release."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -21,8 +21,7 @@ from app.domain.rates import (
     rate_id,
 )
 from app.domain.runs import Run, Series
-from app.formats.release import dictionary
-from app.formats.release.rows import rate_rows
+from app.formats.release.rows import rate_records
 from app.formats.words import rate_wording, wording
 from app.formats.words.citations import Citation
 from app.settings import SiteConfig
@@ -229,16 +228,11 @@ def _fields(
     root: str, rates: Rates, method: str, origin: str, series: Series
 ) -> dict[str, dict[str, object]]:
     """By outcome, under the columns of the downloads."""
-    facet, name = rates.figures.facet, rates.figures.slice
-    file = dictionary.RATES if facet is Facet.CATEGORY else dictionary.SLICES
-    observed_at = rates.observed_at.replace(microsecond=0)
-    rows = (
-        {"category": None, "url": f"{root}/rates/{row[0]}"}
-        | dict(zip(file.header, row, strict=True))
-        | {"facet": facet, "slice": name, "observed_at": observed_at}
-        for row in rate_rows(rates, method, origin, series.source)
-    )
-    return {str(row["outcome"]): row for row in rows}
+    whole_seconds = replace(rates, observed_at=rates.observed_at.replace(microsecond=0))
+    return {
+        str(row["outcome"]): {**row, "url": f"{root}/rates/{row['rate_id']}"}
+        for row in rate_records(whole_seconds, method, origin, series.source)
+    }
 
 
 def standing_rates(
