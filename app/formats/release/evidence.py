@@ -32,7 +32,7 @@ class Asked(NamedTuple):
     question: int
 
 
-class Slice(NamedTuple):
+class RatesEvidence(NamedTuple):
     """A published row of rates, as `manifest.rates_hash` covers it."""
 
     id: int
@@ -54,7 +54,7 @@ class EditionEvidence:
     id: int
     #: Of the run's first so many replies. Later ones were added after this edition.
     codes: Sequence[Code]
-    rates: Sequence[Slice]
+    rates: Sequence[RatesEvidence]
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,13 @@ from app.domain.rates import Basis, Edition, Rates, Release
 from app.domain.runs import Series
 from app.formats.release import dictionary, manifest, package
 from app.formats.release.dictionary import File
-from app.formats.release.evidence import EditionEvidence, RunEvidence, Slice, json_line, write_run
+from app.formats.release.evidence import (
+    EditionEvidence,
+    RatesEvidence,
+    RunEvidence,
+    json_line,
+    write_run,
+)
 from app.formats.release.rows import (
     Extent,
     Record,
@@ -218,7 +224,9 @@ def _edition_evidence(
     edition: Edition, replies: Sequence[CodedReply], rates: Sequence[Rates]
 ) -> EditionEvidence:
     codes = [code for reply in replies if (code := reply.code_in(edition))]
-    slices = [Slice(id=row.id, revises=row.revises, **row.figures.stored()) for row in rates]
+    slices = [
+        RatesEvidence(id=row.id, revises=row.revises, **row.figures.stored()) for row in rates
+    ]
     return EditionEvidence(edition.id, codes, slices)
 
 
