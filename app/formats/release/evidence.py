@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from app.domain.codes import Code
 from app.domain.rates import Evidence, Facet, Figures
 from app.domain.runs import Origin, Source
-from app.formats.release.rows import Extent
+from app.formats.release.rows import ChangeExtent
 
 
 class Asked(NamedTuple):
@@ -63,7 +63,7 @@ class RunEvidence:
     origin: Origin
     source: Source
     #: Of the change that this run revealed.
-    change: Extent | None
+    change: ChangeExtent | None
     #: In the order of their ids.
     replies: Sequence[Asked]
     #: Oldest first.

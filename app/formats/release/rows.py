@@ -18,7 +18,7 @@ _ROUGH_BELOW = 20
 Record = dict[str, Cell]
 
 
-class Extent(NamedTuple):
+class ChangeExtent(NamedTuple):
     """What a change's test took in. Manifests leave this out."""
 
     gradual: bool
@@ -82,7 +82,7 @@ def rate_records(rates: Rates, method: str, origin: str, source: Source) -> Iter
 
 
 def change_records(
-    entry: Entry, extent: Extent, source: Source, *, every_shift: bool, **run: Cell
+    entry: Entry, extent: ChangeExtent, source: Source, *, every_shift: bool, **run: Cell
 ) -> Iterator[Record]:
     """`entry` is the manifest's. `run` gives the columns that describe the revealing run."""
     shared = credit_cells(source) | extent._asdict() | run

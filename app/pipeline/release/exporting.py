@@ -20,7 +20,7 @@ from app.formats.release.evidence import (
     write_run,
 )
 from app.formats.release.rows import (
-    Extent,
+    ChangeExtent,
     Record,
     change_records,
     credit_cells,
@@ -181,8 +181,8 @@ class Export:
             yield from self.read(_stored_runs, batch, self._number)
 
 
-def _extent(change: Change) -> Extent:
-    return Extent._make(getattr(change.finding, name) for name in Extent._fields)
+def _extent(change: Change) -> ChangeExtent:
+    return ChangeExtent._make(getattr(change.finding, name) for name in ChangeExtent._fields)
 
 
 @dataclass(frozen=True, slots=True)
