@@ -23,7 +23,7 @@ _RUNS_A_RELEASE = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
+class RateMove:
     """A whole-run, parser-only rate that would differ. None stands for an incomplete run."""
 
     model_id: str
@@ -45,7 +45,7 @@ class Preview:
     #: Replies whose code would differ, by (old code, new code).
     recoded: Counter[tuple[Code, Code]] = field(default_factory=Counter)
     #: Largest first.
-    moves: list[Move] = field(default_factory=list)
+    moves: list[RateMove] = field(default_factory=list)
     #: Slices that would lose their rate for want of replies, and runs that would be outages.
     unrated: int = 0
     outages: int = 0
@@ -105,7 +105,9 @@ def _compare(connection: Connection, edition: Edition, parser: Parser, result: P
         was = before.of(outcome) / before.n if edition.complete else None
         now = after.of(outcome) / after.n if measured.complete else None
         if was != now:
-            result.moves.append(Move(series.model_id, series.set_name, edition, outcome, was, now))
+            result.moves.append(
+                RateMove(series.model_id, series.set_name, edition, outcome, was, now)
+            )
     if measured.has_gaps:
         slices = measured.slices()
         for row in rates.rates_of_run(connection, run.id):
