@@ -79,7 +79,7 @@ def _brief(value: object) -> str:
     return text if len(text) <= 140 else f"{text[:140]}…"
 
 
-class Table:
+class TableCheck:
     """Compares a CSV file, as it is read, with the rows that it should have."""
 
     def __init__(self, file: File, chunks: Iterator[bytes], report: Report) -> None:
@@ -130,7 +130,7 @@ class Verifier:
         self.report = report
         self._parser = parser
         self._progress = progress
-        self._tables: dict[File, Table] = {}
+        self._tables: dict[File, TableCheck] = {}
         self._seen: set[int] = set()
         report.hashes = self.chain.hashes
 
@@ -140,7 +140,9 @@ class Verifier:
                 if fault := self.chain.add(text):
                     self.report.differ(f"release {number}", fault)
         self.report.checked["releases in the hash chain"] = len(self.chain.hashes)
-        self._tables = {file: Table(file, chunks, self.report) for file, chunks in tables.items()}
+        self._tables = {
+            file: TableCheck(file, chunks, self.report) for file, chunks in tables.items()
+        }
 
     def run(self, run: RunEvidence) -> list[Listed] | None:
         """Gives the run's editions, or None if its evidence is not of those that were listed."""

@@ -19,7 +19,7 @@ from app.formats.release.evidence import RunEvidence
 from app.formats.release.rows import credit_cells
 from app.formats.release.snapshot_files import Damaged, SnapshotFiles, open_snapshot
 from app.pipeline.publish.coding import PARSER, Parser
-from app.pipeline.release.verifying import Progress, Report, Table, Verifier
+from app.pipeline.release.verifying import Progress, Report, TableCheck, Verifier
 from app.store.published.replies import Withheld
 
 #: Of the checksums and the data package, which are read whole.
@@ -120,7 +120,9 @@ class _Replies:
         self._verifier, self._report = verifier, verifier.report
         self._lost = False
         self._lines = enumerate(files.lines(dictionary.EXACT_REPLIES.name), 1)
-        self._table = Table(dictionary.REPLIES, files.chunks(dictionary.REPLIES.name), self._report)
+        self._table = TableCheck(
+            dictionary.REPLIES, files.chunks(dictionary.REPLIES.name), self._report
+        )
 
     def check(self, run: RunEvidence, listed: Sequence[Listed]) -> None:
         entry = listed[-1]
