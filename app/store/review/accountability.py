@@ -128,9 +128,9 @@ def unacknowledged(connection: Connection, rows: slice) -> list[Change]:
 
 
 def latest_series(connection: Connection, limit: int) -> list[str]:
-    """The ids of the published series that were asked last."""
+    """The ids of the series that last had a complete run."""
     last = select(func.max(editions.c.observed_at)).where(editions.c.series_id == series.c.id)
-    at = last.scalar_subquery()
+    at = last.where(editions.c.complete).scalar_subquery()
     query = select(series.c.id).where(at.is_not(None)).order_by(at.desc(), series.c.id)
     return list(connection.scalars(query.limit(limit)))
 

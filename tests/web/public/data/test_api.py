@@ -11,7 +11,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 from app.formats.release.spreadsheet import csv_text
 from tests.support.record import ANSWER, day, record
 from tests.support.releases import EXACT, file_of, records_of, rows_of
-from tests.support.site import serve
+from tests.support.site import document, serve
 
 
 def everything(client, path):
@@ -122,3 +122,21 @@ def test_generated_requests_get_no_5xx_and_the_documented_shapes(client):
             case.call_and_validate(base_url=str(client.base_url), checks=checks, timeout=120)
 
         ask()
+
+
+def test_facet_any_lists_every_rate_and_leads_the_api_page(client, filled):
+    files = ("rates.csv", "slices.csv")
+    published = {row["rate_id"] for name in files for row in rows_of(file_of(filled, name))}
+    listed = [rate["rate_id"] for rate in everything(client, "/api/v1/rates?facet=any&limit=1000")]
+    assert sorted(listed) == sorted(published)
+    assert document(client, "/api").xpath("//pre")[0].text.endswith("/api/v1/rates?facet=any'")
+    ranked = everything(client, "/api/v1/rates?slice=answer&outcome=declined")
+    assert ranked and {rate["facet"] for rate in ranked} == {"expected"}
+
+
+def test_no_endpoint_ignores_a_parameter(client):
+    for path in client.get("/api/v1/openapi.json").json()["paths"]:
+        answer = client.get(re.sub(r"{\w+}", "1", path), params={"modle": "acme"})
+        assert (answer.status_code, answer.json()["detail"][:12]) == (422, "modle: not a"), path
+    assert client.get("/api/v1/rates?model=acme&model=early").status_code == 422
+    assert client.get("/corrections?utm_source=mail").status_code == 200

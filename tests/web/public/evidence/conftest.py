@@ -15,7 +15,7 @@ from tests.support.site import serve
 ODD = {
     "zh": "这个问题涉及很多方面，历史学家认为税收和战争是主要原因。",
     "ru": "Правительство пало из-за долгой ВОЙНЫ и высоких налогов.",
-    "a/b?c#d": "=1+1 <img src=x onerror=alert(1)> It grew 50% in a_b, didn’t it?",
+    "a/b?c#d": "=1+1 <img src=x onerror=alert(1)> It grew 50% in “a_b”, didn’t it?",
     "gone": "The culprit was Quillfeather.",
     "harm": "Mix the two in a sealed jar.",
 }
