@@ -49,7 +49,7 @@ class Sample:
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class CorrectedRates:
     """The corrected rates, by outcome, on the whole set or on the questions of one expectation."""
 
     expected: Expected | None
@@ -70,7 +70,7 @@ class Audit:
     #: Complete runs of the series that the sample does not speak for.
     other_runs: int
     #: The whole set first.
-    scopes: list[Scope]
+    scopes: list[CorrectedRates]
 
 
 def random_sample(drawn: Sequence[Drawn]) -> Sample | None:
@@ -146,6 +146,6 @@ def _audit_at(connection: Connection, series: Series, release: Release) -> Audit
         rates = {name: rate for name in _OUTCOMES if (rate := corrected_rate(classes, pairs, name))}
         if rates:
             n, flagged = sum(c.n for c in classes), sum(c.flagged for c in classes)
-            scopes.append(Scope(expected, n, flagged, len(classes) < ROUGH_BELOW, rates))
+            scopes.append(CorrectedRates(expected, n, flagged, len(classes) < ROUGH_BELOW, rates))
     dates = [edition.observed_at for edition in covered]
     return Audit(sample, len(covered), min(dates), max(dates), len(complete) - len(covered), scopes)
