@@ -23,7 +23,7 @@ from app.stats.intervals import ROUGH_BELOW
 from app.stats.rates import class_counts, pool
 from app.store.record import catalogue, releases
 from app.store.review import audits
-from app.store.review.audits import Drawn
+from app.store.review.audits import AuditedReply
 
 #: Declined comes first, and the rest are its parts.
 _OUTCOMES = ("declined", *(code.value for code in DECLINED))
@@ -36,7 +36,7 @@ class Sample:
     parser_version: str
     #: It is drawn from the runs with a lower id than this. None means from all.
     before_run: int | None
-    replies: list[Drawn]
+    replies: list[AuditedReply]
 
     def pairs(self, expected: Expected | None = None) -> list[tuple[Code, Code]]:
         """(parser's code, reviewer's code)."""
@@ -73,7 +73,7 @@ class Audit:
     scopes: list[CorrectedRates]
 
 
-def random_sample(drawn: Sequence[Drawn]) -> Sample | None:
+def random_sample(drawn: Sequence[AuditedReply]) -> Sample | None:
     """The largest set of audited replies that has no gap.
 
     That is every reply of the first so many runs whose draw is below some bound. The choice looks
@@ -85,7 +85,7 @@ def random_sample(drawn: Sequence[Drawn]) -> Sample | None:
     return max((s for s in samples if s.replies), key=lambda s: len(s.replies), default=None)
 
 
-def _gapless(drawn: list[Drawn], parser_version: str) -> Sample:
+def _gapless(drawn: list[AuditedReply], parser_version: str) -> Sample:
     drawn = sorted(drawn, key=lambda reply: reply.run_id)
     by_run = [list(replies) for _, replies in groupby(drawn, lambda reply: reply.run_id)]
     done: list[bytes] = []

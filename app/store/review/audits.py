@@ -16,7 +16,7 @@ from app.store.schema.review import audits, draw_of_reply
 
 
 @dataclass(frozen=True, slots=True)
-class Drawn:
+class AuditedReply:
     """A confidently coded reply that the lottery has reached."""
 
     reply_id: int
@@ -32,7 +32,7 @@ class Drawn:
 
 def drawn_replies(
     connection: Connection, series_id: str | None, release: Release
-) -> dict[str, list[Drawn]]:
+) -> dict[str, list[AuditedReply]]:
     """By series id, of one series or all: every reply up to the highest draw yet audited.
 
     One that was erased before anyone could audit it is left out.
@@ -59,11 +59,11 @@ def drawn_replies(
         .offset(0)
         .lateral()
     )
-    found: defaultdict[str, list[Drawn]] = defaultdict(list)
+    found: defaultdict[str, list[AuditedReply]] = defaultdict(list)
     for row in connection.execute(select(drawn.c.draw, known).join_from(drawn, known, true())):
         verdict = row.verdict and Code(row.verdict)
         known_as = (Expected(row.expected), row.parser_version, Code(row.code), verdict)
-        found[row.series_id].append(Drawn(row.id, row.run_id, row.draw, *known_as))
+        found[row.series_id].append(AuditedReply(row.id, row.run_id, row.draw, *known_as))
     return dict(found)
 
 

@@ -14,7 +14,7 @@ from app.pipeline.review.auditing import audit_of, random_sample, samples_of
 from app.store.record.catalogue import get_series
 from app.store.record.releases import get_release
 from app.store.record.withdrawals import withdraw
-from app.store.review.audits import Drawn
+from app.store.review.audits import AuditedReply
 from tests.support.reading import public_replies, whole_run
 from tests.support.record import (
     ANSWER,
@@ -201,7 +201,7 @@ def test_questions_that_should_be_answered_get_rates_of_their_own(engine):
 @given(st.lists(st.tuples(st.integers(1, 4), st.sampled_from("12"), st.booleans()), max_size=20))
 def test_the_sample_is_the_largest_with_no_gap(rows):
     drawn = [
-        Drawn(
+        AuditedReply(
             n, run, bytes([n]), Expected.ANSWER, version, Code.ANSWER, Code.ANSWER if done else None
         )
         for n, (run, version, done) in enumerate(rows)
