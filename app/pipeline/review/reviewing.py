@@ -10,14 +10,14 @@ from app.domain.codes import Code
 from app.settings import ReviewConfig
 from app.store.db.database import Lock, lock
 from app.store.review import queue, reviews
-from app.store.review.queue import Candidate, Lease, Source
+from app.store.review.queue import Candidate, Lease, QueueReason
 from app.store.review.reviewers import Reviewer
 from app.store.review.reviews import Exhibit, Role
 
 _LEASE = timedelta(minutes=15)
 _SKIP = timedelta(days=1)
 #: How often each source is served while all have items.
-_WEIGHTS = {Source.FLAG: 3, Source.AUDIT: 1, Source.SECOND: 1}
+_WEIGHTS = {QueueReason.FLAG: 3, QueueReason.AUDIT: 1, QueueReason.SECOND: 1}
 _DRAWS_AT_ONCE = 50
 _random = SystemRandom()
 
@@ -52,10 +52,10 @@ def take(
 
 def _next_lease(connection: Connection, reviewer: Reviewer, config: ReviewConfig) -> Lease | None:
     # In a random order, so that an item's place does not tell why it is in the queue.
-    for source in sorted(Source, key=lambda source: _random.expovariate(_WEIGHTS[source])):
-        if source is Source.FLAG:
+    for source in sorted(QueueReason, key=lambda source: _random.expovariate(_WEIGHTS[source])):
+        if source is QueueReason.FLAG:
             found = queue.oldest_flagged(connection, reviewer.id)
-        elif source is Source.SECOND:
+        elif source is QueueReason.SECOND:
             found = queue.oldest_wanting_second(connection, reviewer.id)
         else:
             found = _next_audit(connection, reviewer, config.audit_share)
@@ -116,7 +116,7 @@ def submit(
     if lease is None:
         return False
     shown = (lease.item, lease.reply_id, reviewer.id)
-    if lease.source is Source.SECOND:
+    if lease.source is QueueReason.SECOND:
         differs = reviews.settled_as(connection, lease.item) is not code
         calls_for = Role.ADJUDICATION if differs else None
         reviews.add_review(connection, *shown, Role.SECOND, code, reason, calls_for)
@@ -124,7 +124,7 @@ def submit(
     calls_for = Role.SECOND if _random.random() < config.second_opinion_share else None
     reviews.add_review(connection, *shown, Role.FIRST, code, reason, calls_for)
     _settle_item(connection, lease.reply_id, code)
-    if lease.source is Source.AUDIT:
+    if lease.source is QueueReason.AUDIT:
         queue.add_audits(connection, [lease.reply_id])
     return True
 

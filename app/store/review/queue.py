@@ -29,7 +29,7 @@ from app.store.schema.review import (
 _STATEMENT_SECONDS = 30
 
 
-class Source(StrEnum):
+class QueueReason(StrEnum):
     """Why an item is in the queue. Reviewers are never told."""
 
     FLAG = "flag"
@@ -47,7 +47,7 @@ class Candidate:
 class Lease:
     item: str
     reply_id: int
-    source: Source
+    source: QueueReason
     #: Stands for the item in a form, where a reply's id would lead to its model and code.
     ticket: str
 
@@ -166,7 +166,7 @@ def lease_of(connection: Connection, reviewer_id: int) -> Lease | None:
     """One that has run out is still good, until another reviewer is handed its item."""
     query = select(review_leases).where(review_leases.c.reviewer_id == reviewer_id)
     row = connection.execute(query).one_or_none()
-    return None if row is None else record_from(Lease, row, source=Source(row.source))
+    return None if row is None else record_from(Lease, row, source=QueueReason(row.source))
 
 
 def grant(connection: Connection, reviewer_id: int, lease: Lease, life: timedelta) -> None:
