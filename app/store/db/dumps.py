@@ -17,14 +17,14 @@ from app.store.schema.columns import metadata
 from app.store.schema.record import runs
 
 #: Column names by table name, with each table after those that it refers to.
-Layout = Mapping[str, Sequence[str]]
+TableColumns = Mapping[str, Sequence[str]]
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
 
 _SCRATCH = "observatory_restore"
 _CHUNK = 1 << 20
 
 
-def current_layout() -> Layout:
+def current_layout() -> TableColumns:
     """What a backup holds: all but the tables marked `info={"transient": True}`."""
     return {
         table.name: [column.name for column in table.c if column.computed is None]
@@ -68,7 +68,9 @@ def holds_runs(connection: Connection) -> bool:
     return bool(connection.scalar(select(exists().select_from(runs))))
 
 
-def replace_all(connection: Connection, revision: str, layout: Layout, open_table: Opener) -> None:
+def replace_all(
+    connection: Connection, revision: str, layout: TableColumns, open_table: Opener
+) -> None:
     """Replace the database's content with a dump of that schema revision, migrated."""
     lock(connection, Lock.RECORD)
     _use_portable_text(connection)
@@ -90,7 +92,9 @@ def replace_all(connection: Connection, revision: str, layout: Layout, open_tabl
     connection.execute(text("NOTIFY public_record"))
 
 
-def _migrate_aside(connection: Connection, revision: str, layout: Layout, opener: Opener) -> None:
+def _migrate_aside(
+    connection: Connection, revision: str, layout: TableColumns, opener: Opener
+) -> None:
     """Rebuild the dump's own schema beside ours, so that the usual migrations can run on it."""
     path = connection.scalar(text("SHOW search_path"))
     connection.execute(text(f"CREATE SCHEMA {_SCRATCH}; SET LOCAL search_path = {_SCRATCH}"))
@@ -102,7 +106,9 @@ def _migrate_aside(connection: Connection, revision: str, layout: Layout, opener
     connection.execute(text("SELECT set_config('search_path', :path, true)"), {"path": path})
 
 
-def _load(connection: Connection, layout: Layout, open_table: Opener, known: list[str]) -> None:
+def _load(
+    connection: Connection, layout: TableColumns, open_table: Opener, known: list[str]
+) -> None:
     for table, columns in layout.items():
         if table not in known:
             raise InputError(f"it holds a table, {table!r}, that is not the observatory's")
