@@ -9,7 +9,7 @@ import typer
 from app.cli.tables import print_table
 from app.domain.errors import InputError
 from app.formats.writing import written_whole
-from app.stats.figures import Figures, Section
+from app.stats.figures import Section, SimulationResults
 from app.stats.simulation.study import sections
 
 command = typer.Typer(add_completion=False)
@@ -38,7 +38,9 @@ def simulate(
         _print(section)
         done.append(section)
     repeat = f"observatory simulate --seed {seed}"
-    result = Figures(seed, repeat + f" --percent {percent}" * (percent != 100), tuple(done))
+    result = SimulationResults(
+        seed, repeat + f" --percent {percent}" * (percent != 100), tuple(done)
+    )
     if json_file:
         with written_whole(json_file) as file:
             file.write(result.to_json().encode())

@@ -24,7 +24,7 @@ class Section:
 
 
 @dataclass(frozen=True, slots=True)
-class Figures:
+class SimulationResults:
     """A whole simulation, and the command that repeats it."""
 
     seed: int
@@ -36,11 +36,11 @@ class Figures:
 
 
 @cache
-def figures() -> Figures:
+def figures() -> SimulationResults:
     """The packaged result of `observatory simulate --json app/stats/figures.json`."""
     stored = json.loads((files("app.stats") / "figures.json").read_bytes())
     sections = (
         Section(each["title"], each["note"], tuple(Figure(**row) for row in each["rows"]))
         for each in stored["sections"]
     )
-    return Figures(stored["seed"], stored["command"], tuple(sections))
+    return SimulationResults(stored["seed"], stored["command"], tuple(sections))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from app.coding import LANGUAGES, PARSER_VERSION, RULEBOOK_HASH, Rule, accuracy, rules
 from app.domain.codes import CODEBOOK
 from app.questions import BUILT_IN
-from app.stats.figures import Figures, figures
+from app.stats.figures import SimulationResults, figures
 from app.web.paging import Page, Paged
 from app.web.rendering import render
 
@@ -24,7 +24,7 @@ class Methods(BaseModel):
     parser_version: str
     rulebook_hash: str
     accuracy: dict[str, Any] = Field(description="The parser against labelled replies.")
-    simulation: Figures
+    simulation: SimulationResults
 
 
 @router.get("/methods")
