@@ -28,7 +28,7 @@ _WANDER_MARGIN = 1.15
 
 
 @dataclass(frozen=True, slots=True)
-class Contrast:
+class PairedContrast:
     """After minus before, question by question. Arrays are [..., outcome, scope]."""
 
     difference: Array
@@ -47,14 +47,14 @@ def terms(count0: Array, n0: Array, count1: Array, n1: Array) -> tuple[Array, Ar
     return weight, count1 - n1 * share, share * (n - count) * ratio(weight, np.abs(n - 1))
 
 
-def contrast(before: Array, after: Array, layout: Layout) -> Contrast:
+def contrast(before: Array, after: Array, layout: Layout) -> PairedContrast:
     """Compare counts given as [..., code, question]."""
     parts = terms(outcomes(before), observed(before), outcomes(after), observed(after))
     weight, excess, variance = map(layout.totals, parts)
-    return Contrast(ratio(excess, weight), ratio(variance, weight**2))
+    return PairedContrast(ratio(excess, weight), ratio(variance, weight**2))
 
 
-def wobble(daily: Contrast, days: int) -> Array:
+def wobble(daily: PairedContrast, days: int) -> Array:
     """The variance that a day adds to a rate, beyond sampling, as [outcome, scope].
 
     `daily` compares each run with the one before, and its first `days` rows are used. Moves
@@ -69,7 +69,7 @@ def wobble(daily: Contrast, days: int) -> Array:
     return variance
 
 
-def wander(daily: Contrast, step: int | None) -> Array:
+def wander(daily: PairedContrast, step: int | None) -> Array:
     """The variance of a level that strays for weeks and comes back, as [outcome, 1].
 
     It is how much more the whole set differs between distant runs than between neighbours. More

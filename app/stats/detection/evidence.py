@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from app.domain.codes import NOT_OBSERVED, Code
-from app.stats.detection.contrast import Contrast, contrast, terms, wander, wobble
+from app.stats.detection.contrast import PairedContrast, contrast, terms, wander, wobble
 from app.stats.detection.runs import IS_UNSETTLED, Array, Layout, coded, observed, outcomes, ratio
 
 #: The least move worth an alert, in the whole set and in one category.
@@ -52,7 +52,7 @@ class History:
     def wobble(self, window: int) -> Array:
         """The wobble's variance, from the runs before the last `window`."""
         other = np.arange(len(self._all_runs) - 1) != self._step
-        daily = Contrast(self._daily.difference[other], self._daily.variance[other])
+        daily = PairedContrast(self._daily.difference[other], self._daily.variance[other])
         return wobble(daily, len(daily.difference) - window)
 
     @cached_property
@@ -60,7 +60,7 @@ class History:
         return wander(self._daily, self._step)
 
     @cached_property
-    def _daily(self) -> Contrast:
+    def _daily(self) -> PairedContrast:
         return contrast(self._all_runs[:-1], self._all_runs[1:], self.layout)
 
 
