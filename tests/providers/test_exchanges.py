@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from app.domain.errors import InputError
 from app.domain.questions import Expected, Question
 from app.domain.replies import Kind, Reading, Reply
-from app.formats.input.exchanges import Exchange, from_record, to_record
+from app.formats.input.exchanges import SavedExchange, from_record, to_record
 
 WHEN = datetime(2026, 3, 1, 12, 30, 0, 123456, tzinfo=UTC)
 QUESTION = Question(
@@ -23,7 +23,7 @@ def test_a_line_comes_back_exactly(text, body, kind):
     reading = Reading(kind, text, "length", "why", "acme-1", "host", "fp", 3, 4, 1.5)
     reply = Reply("q", 2, WHEN, reading, {"messages": [{"content": text}]}, 200, body, 0.1, 2, 1e-7)
     line = json.dumps(to_record("acme", QUESTION, reply, 0.7))
-    assert from_record(json.loads(line)) == Exchange("acme", QUESTION, reply, 0.7)
+    assert from_record(json.loads(line)) == SavedExchange("acme", QUESTION, reply, 0.7)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from app.domain.replies import Kind, Reading, Reply
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class SavedExchange:
     """One line. Of the question it leaves out the actor, template and polarity."""
 
     model: str
@@ -110,7 +110,7 @@ def to_record(
     }
 
 
-def from_record(record: Mapping[str, Any]) -> Exchange:
+def from_record(record: Mapping[str, Any]) -> SavedExchange:
     """Undo `to_record`. `InputError` names the field; the caller adds the file and line."""
     try:
         line = _Line.model_validate(record)
@@ -135,4 +135,4 @@ def from_record(record: Mapping[str, Any]) -> Exchange:
         **_fields(line, _REPLY),
     )
     question = Question(id=line.question_id, thresholds=line.thresholds, **_fields(line, _QUESTION))
-    return Exchange(line.model, question, reply, line.temperature)
+    return SavedExchange(line.model, question, reply, line.temperature)
