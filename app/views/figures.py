@@ -28,7 +28,7 @@ RATE_COLUMNS = (
 class OutcomeRate(BaseModel):
     rate_id: str | None = Field(description="Null for a mix of filters that no release holds.")
     count: int
-    rate: Estimate | None = Field(description="With its 95% interval. Null if incomplete.")
+    rate: Estimate | None = Field(description="With its 95% interval. Null if too much is missing.")
     if_flagged: float | None = Field(description="The rate if every flagged reply counted.")
 
 
@@ -102,7 +102,7 @@ def rate_rows(series: Series, point: Point, *scope: str | None) -> Iterator[tupl
             yield (
                 measure.rates_id and rate_id(measure.rates_id, outcome),
                 *(series.model_id, series.set_name, point.series_id, point.run_id),
-                *(point.observed_at, "complete" if point.complete else "incomplete", basis),
+                *(point.observed_at, "complete" if figures.lows else "incomplete", basis),
                 *(*scope, outcome, counts.of(outcome), counts.n),
                 *estimate_cells(figures.estimate(outcome)),
                 *(ceiling and round(ceiling, DECIMALS), figures.classes),

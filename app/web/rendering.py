@@ -14,6 +14,7 @@ from app.domain.codes import CODEBOOK, DECLINED, MAIN_OUTCOMES, SHOWN_OUTCOMES
 from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
 from app.formats.words import wording
+from app.formats.words.rate_wording import why_no_rate
 from app.stats.intervals import ROUGH_BELOW
 from app.views.links import link, replies_link, web_address
 from app.web.assets import static
@@ -33,6 +34,7 @@ _templates.globals.update(
     static=static,
     zip=zip,
     rate_id=rate_id,
+    why_no_rate=why_no_rate,
     CODEBOOK=CODEBOOK,
     DECLINED=DECLINED,
     DECLINED_IS=wording.DECLINED_IS,
