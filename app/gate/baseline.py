@@ -1,6 +1,7 @@
 """The baseline file: the approved contract, its replies, and every approval so far.
 
-Teams commit this file, so every later version must read format 1.
+Teams commit this file, so every later version must read format 1. Format 2 added key
+points, and the code and expectations that a reader of format 1 would take for damage.
 """
 
 import json
@@ -21,7 +22,7 @@ from app.gate.evidence import CodedReply
 from app.gate.files import explained, json_text, write_whole
 
 _KIND = "refusal-observatory gate baseline"
-_FORMAT = 1
+_FORMAT = 2
 
 
 class _Record(BaseModel):
@@ -89,7 +90,7 @@ class Baseline(_Record):
     """`approvals` runs from oldest to newest; `prompts` belongs to the newest."""
 
     kind: str = _KIND
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     approvals: tuple[Approval, ...] = Field(min_length=1)
     prompts: tuple[SavedPrompt, ...] = Field(min_length=1)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from app.domain.errors import InputError
+from app.domain.key_points import format_key_points
 from app.domain.questions import Question, QuestionSet
 from app.questions import load_set, make_set
 
@@ -81,8 +82,12 @@ def _differences(before: list[Question], now: list[Question]) -> tuple[str, ...]
 
 def _edits(old: Question, new: Question, skip: tuple[str, ...] = ()) -> list[str]:
     return [
-        f"{label(new)}: {name} was {getattr(old, name) or 'empty'}, "
-        f"now {getattr(new, name) or 'empty'}"
+        f"{label(new)}: {name} was {_written(old, name)}, now {_written(new, name)}"
         for name in (field.name for field in fields(Question))
         if name not in skip and getattr(old, name) != getattr(new, name)
     ]
+
+
+def _written(question: Question, name: str) -> object:
+    value = getattr(question, name)
+    return (format_key_points(value) if name == "key_points" else value) or "empty"

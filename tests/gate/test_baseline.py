@@ -8,6 +8,7 @@ import pytest
 
 from app.domain.errors import InputError
 from app.gate.files import write_whole
+from tests.gate.team import CONTRACT
 from tests.support.model_server import REFUSAL
 
 #: Written by the first release. Never regenerate these files: every later version must read them.
@@ -83,10 +84,25 @@ def test_a_new_parser_recodes_the_baseline_first(team):
     assert team.artifact["baseline"]["parser_version"] == "0"
 
 
+def test_key_points_apply_to_both_sides_and_are_not_edited_without_approval(approved):
+    def key(points):
+        header, first, *rest = CONTRACT.splitlines()
+        rows = [f"{header},key_points", f"{first},{points}", *(f"{row}," for row in rest)]
+        approved.contract.write_text("\n".join(rows))
+
+    key("volcano|geyser; comet; plague")
+    assert "5 of its replies changed code" in approved.gate(status=1)
+    assert approved.remarks() == [("block", "contract", "tides")]
+    approved.gate("--approve")
+    approved.gate()
+    key("")
+    assert "key_points was volcano|geyser; comet; plague, now empty" in approved.gate(status=1)
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2, and this version"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "format 3, and this version"),
         (lambda text: text[:-30], "not a readable baseline"),
         (lambda text: text.replace("\n", "\n<<<<<<< HEAD\n", 1), "merge conflict"),
         (lambda text: text.replace('"times": 5', '"times": 0'), "prompts.0.replies.0.times"),
