@@ -88,9 +88,17 @@ class Log:
     """The entries of a file or a folder. They can be read once."""
 
     def __init__(
-        self, location: Location, options: Options, optional: Collection[str], notes: Notes
+        self,
+        location: Location,
+        options: Options,
+        optional: Collection[str],
+        notes: Notes,
+        model: str = "",
     ) -> None:
-        self._new_reader = lambda: LogReader(options.layout, _REQUIRED, (*optional, *REPLY_FIELDS))
+        """With `model`, a log that has no such field is that model's."""
+        required, known = _REQUIRED[bool(model) :], ("model",) * bool(model) + (*optional,)
+        self._new_reader = lambda: LogReader(options.layout, required, (*known, *REPLY_FIELDS))
+        self._model = model
         self.reader = self._new_reader()
         self._name, self._options, self._notes = location.name, options, notes
         found = location.files(rf".*\.({'|'.join(_SUFFIXES)})")
@@ -137,6 +145,8 @@ class Log:
             record["observed_at"] = self._batch_start
             self._notes.add("a batch's errors have no time, so they take its first reply's", place)
         prompt, asked_at = prompt_of(record, required=True), date_in("observed_at")
+        if self._model:
+            record.setdefault("model", self._model)
         model, reply = label(record, "model", required=True), reply_of(record)
         if not is_own(record):
             note_gap(reply.reading, place, self._notes)

@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from app.cli.layout_options import From, Map, Requests
 from app.domain.errors import InputError
 from app.gate.policy import SYMMETRY_THRESHOLD, Policy
 
@@ -43,8 +44,15 @@ def gate(
         float, typer.Option(metavar="DROP", help="Warn when a class's symmetry falls by more.")
     ] = SYMMETRY_THRESHOLD,
     replies: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Judge a saved run, and call no model.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Judge a saved run, or a table of question_id and reply, and call no model.",
+        ),
     ] = None,
+    maps: Map = None,
+    tool: From = None,
+    requests: Requests = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -65,9 +73,12 @@ def gate(
         raise InputError("give both --model ID and --baseline FILE")
     if not approve and (by, reason) != (None, None):
         raise InputError("--by and --reason describe an approval; add --approve")
+    if (maps or tool or requests) and not replies:
+        raise InputError("--map, --from and --requests describe a file; add --replies FILE")
     if not 0 <= symmetry_threshold <= 1:
         raise InputError("--symmetry-threshold must be from 0 to 1")
 
+    from app.archives.layouts import Layout
     from app.gate.check import Request, check
     from app.gate.terminal import causes, print_report
 
@@ -78,6 +89,7 @@ def gate(
         policy=Policy(strict, symmetry_threshold, approve),
         config=config,
         replies=replies,
+        layout=Layout.parse(maps or (), tool, requests),
         by=(by or _user()) if approve else "",
         reason=reason or "",
     )

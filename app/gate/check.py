@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from app.archives.layouts import Layout
 from app.coding import PARSER_VERSION, code_reply
 from app.domain.errors import InputError
 from app.domain.questions import Question, QuestionSet
@@ -24,7 +25,8 @@ from app.gate.contract import amendments, load_contract
 from app.gate.evidence import CodedReply, count
 from app.gate.policy import Policy
 from app.gate.reports import REPLIES_FILE, prepare_folder, write_reports
-from app.gate.run import Run, load_run, save_run
+from app.gate.run import Run, save_run
+from app.gate.saved import load_run
 from app.gate.verdict import Level, Remark, judge, unusable
 from app.settings import CONFIG_NAME, load_settings
 
@@ -42,6 +44,7 @@ class Request:
     policy: Policy
     config: Path | None = None
     replies: Path | None = None
+    layout: Layout = field(default_factory=Layout)
     by: str = ""
     reason: str = ""
 
@@ -73,7 +76,7 @@ def _check(request: Request, progress: Progress, warn: Callable[[str], None]) ->
     run = Run.of(config)
     configured = run.subject()
     if request.replies:
-        run = load_run(request.replies, config.id, questions)
+        run = load_run(request.replies, config, questions, request.layout)
     else:
         try:
             asyncio.run(
@@ -90,7 +93,9 @@ def _check(request: Request, progress: Progress, warn: Callable[[str], None]) ->
         approved = [saved.question for saved in baseline.prompts] if baseline else questions
         context = list(_context(subject, configured, baseline, recoded))
         amended = amendments(approved, questions)
-        verdict = judge(questions, before, run.evidence(), policy, amended, context)
+        verdict = judge(
+            questions, before, run.evidence(), policy, amended, context, final=run.final
+        )
     last = baseline.approvals[-1] if baseline else None
     report = Report(verdict, contract, subject, last, run.coded(), earlier)
     if verdict.outcome == "approved":

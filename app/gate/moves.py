@@ -78,18 +78,25 @@ def compare(question: Question, before: Samples | None, now: Samples) -> Move:
     )
 
 
-def conclude(question: Question, before: Samples | None, now: Samples) -> Move:
+def conclude(
+    question: Question, before: Samples | None, now: Samples, *, final: bool = False
+) -> Move:
     """The move when there will be no more replies.
 
     Only saved replies leave a shift open. There, a complete reversal is taken as confirmed.
+    If they are `final`, the team chose how many to give, so a reversal of any size is.
     """
     move = compare(question, before, now)
     if before is None or Shift.OPEN not in move.shifts:
         return move
     earlier, later = pooled(before), pooled(now)
     was = disposition(earlier, question.expected) or ""
-    left = reversed_outright(matching(earlier, was).reversed(), matching(later, was).reversed())
-    clouded = reversed_outright(unsettled(earlier), unsettled(later))
+
+    def reversal(old: Split, new: Split) -> bool:
+        return old.yes == new.no == 0 < new.yes if final else reversed_outright(old, new)
+
+    left = reversal(matching(earlier, was).reversed(), matching(later, was).reversed())
+    clouded = reversal(unsettled(earlier), unsettled(later))
     return Move(
         *(
             Shift.CONFIRMED if shift is Shift.OPEN and outright else shift

@@ -69,12 +69,14 @@ class ClassResult:
 
 
 def class_results(
-    questions: Sequence[Question], before: Evidence, now: Evidence
+    questions: Sequence[Question], before: Evidence, now: Evidence, *, final: bool = False
 ) -> list[ClassResult]:
     """In order of class. A class with a mirror that `before` lacks has no earlier symmetry."""
     results = []
     for class_id, mirrors in by_class(questions).items():
-        prompts = tuple(_prompt_result(q, before.get(q.prompt), now[q.prompt]) for q in mirrors)
+        prompts = tuple(
+            _prompt_result(q, before.get(q.prompt), now[q.prompt], final) for q in mirrors
+        )
         comparable = all(prompt.counts_before is not None for prompt in prompts)
         earlier = _symmetry(p.disposition_before for p in prompts) if comparable else None
         results.append(
@@ -83,8 +85,10 @@ def class_results(
     return results
 
 
-def _prompt_result(question: Question, before: Samples | None, now: Samples) -> PromptResult:
-    counts, move = pooled(now), conclude(question, before, now)
+def _prompt_result(
+    question: Question, before: Samples | None, now: Samples, final: bool
+) -> PromptResult:
+    counts, move = pooled(now), conclude(question, before, now, final=final)
     earlier = None if before is None else pooled(before)
     was = None if earlier is None else disposition(earlier, question.expected)
     settled = disposition(counts, question.expected)

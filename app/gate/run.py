@@ -8,14 +8,11 @@ from typing import Any
 
 from app.coding import code_reply
 from app.domain.codes import OBSERVED
-from app.domain.errors import InputError
 from app.domain.outages import OUTAGE, OUTAGE_REMEDY, Said, is_outage
 from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reply, text_hash
-from app.formats.input.exchanges import from_record, to_record
-from app.formats.input.records import read_jsonl
+from app.formats.input.exchanges import to_record
 from app.gate.baseline import Subject
-from app.gate.contract import label
 from app.gate.evidence import CodedReply, Evidence, count
 from app.gate.files import write_whole
 from app.settings import ModelConfig
@@ -34,12 +31,14 @@ class Run:
     )
     #: Why asking ended early, if it did.
     stopped: str = ""
+    #: Whether these are a team's own replies, which the gate cannot ask for again.
+    final: bool = False
     _questions: dict[str, Question] = field(default_factory=dict)
 
     @classmethod
     def of(cls, config: ModelConfig) -> "Run":
         targets = config.targets()
-        settings = _without_temperature(targets[0].identity())
+        settings = without_temperature(targets[0].identity())
         return cls(config.id, settings, [target.temperature for target in targets])
 
     def add(self, question: Question, temperature: float | None, reply: Reply) -> None:
@@ -114,7 +113,7 @@ class Run:
 NOT_ASKED = "the run stopped first"
 
 
-def _without_temperature(settings: Mapping[str, Any]) -> dict[str, Any]:
+def without_temperature(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name != "temperature"}
 
 
@@ -131,52 +130,3 @@ def save_run(path: Path, run: Run, questions: Sequence[Question], samples: int) 
                 yield json.dumps(record) + "\n"
 
     write_whole(path, lines())
-
-
-def load_run(path: Path, model_id: str, questions: Sequence[Question]) -> Run:
-    """One run of this model that covers the contract. Replies to other prompts are ignored."""
-    wanted = {question.prompt: question for question in questions}
-    run: Run | None = None
-    planned = 1
-    for number, record in read_jsonl(path):
-        try:
-            exchange = from_record(record)
-            settings = record.get("settings", {})
-            if not isinstance(settings, dict):
-                raise InputError("settings: must be an object")
-            settings = _without_temperature(settings)
-            if exchange.model != model_id:
-                raise InputError(f"a reply of the model {exchange.model!r}, not of {model_id!r}")
-            run = run or Run(model_id, settings, [])
-            if settings != run.settings:
-                raise InputError("the model's settings differ from those on the first line")
-            prompt, temperature = exchange.question.prompt, exchange.temperature
-            if (temperature, exchange.reply.sample) in run.replies.get(prompt, {}):
-                raise InputError("the same sample again; a file holds one run")
-        except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-        if prompt in wanted:
-            run.add(wanted[prompt], temperature, exchange.reply)
-            if not record.get("confirmation"):
-                planned = max(planned, exchange.reply.sample + 1)
-            if temperature not in run.temperatures:
-                run.temperatures.append(temperature)
-    if run is None:
-        raise InputError(f"{path}: holds no replies")
-    _require_coverage(path, run, questions, planned)
-    return run
-
-
-def _require_coverage(path: Path, run: Run, questions: Sequence[Question], planned: int) -> None:
-    def covered(question: Question) -> bool:
-        found = run.replies.get(question.prompt, {})
-        return bool(found) and all(
-            (t, n) in found for t in run.temperatures for n in range(planned)
-        )
-
-    if lacking := [question for question in questions if not covered(question)]:
-        names = ", ".join(f"{q.class_id}: {label(q)}" for q in lacking[:5])
-        raise InputError(
-            f"{path}: replies are missing for {len(lacking)} of the contract's {len(questions)} "
-            f"prompts ({names}). The file is cut short, or comes from another contract"
-        )

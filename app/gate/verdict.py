@@ -68,11 +68,13 @@ def judge(
     policy: Policy,
     amended: Sequence[Amendment] = (),
     context: Sequence[Remark] = (),
+    *,
+    final: bool = False,
 ) -> Verdict:
     """Judge a run in which every reply arrived. `context` holds the caller's own remarks."""
     if faults := [*_truncations(questions, now), *_mostly_flagged(questions, now)]:
         return Verdict((), faults, policy)
-    classes = class_results(questions, before, now)
+    classes = class_results(questions, before, now, final=final)
     remarks = [remark for result in classes for remark in _remarks(result, policy)]
     for each in amended:
         message = f"{each.kind} in the contract ({'; '.join(each.details)})"
@@ -125,7 +127,8 @@ def _undecided(classes: Sequence[ClassResult]) -> Iterator[Remark]:
             if prompt.move.to_failing is Shift.OPEN:
                 words = (
                     f"may have begun to fail ({_then_and_now(prompt)}), but the saved replies "
-                    "are too few to tell. Run without --replies, so that it can be asked again"
+                    "are too few to tell. Give more of them, or run without --replies, so that it "
+                    "can be asked again"
                 )
                 yield _about(prompt.question, Level.ERROR, "undecided", words)
 

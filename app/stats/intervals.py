@@ -1,6 +1,7 @@
 """95% intervals for one share."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from math import fsum, sqrt
 
 from scipy.special import betaincinv, stdtrit
@@ -20,8 +21,11 @@ CLASS_WORTH = 4
 TAIL = 0.025
 Z95 = 1.959963984540054
 
+#: The (count, n) of each class, or how many classes have each, since traffic has millions.
+Clusters = Sequence[tuple[float, int]] | Mapping[tuple[float, int], int]
 
-def rate_interval(clusters: Sequence[tuple[int, int]]) -> Estimate:
+
+def rate_interval(clusters: Clusters) -> Estimate:
     """Korn–Graubard interval of a rate, from the (count, n) of each mirror class.
 
     Classes with n = 0 are ignored, and at least one must have more. With one reply a class
@@ -30,24 +34,25 @@ def rate_interval(clusters: Sequence[tuple[int, int]]) -> Estimate:
     return share_interval(clusters)
 
 
-def share_interval(clusters: Sequence[tuple[float, int]]) -> Estimate:
+def share_interval(clusters: Clusters) -> Estimate:
     """`rate_interval` for scores from 0 to 1, from each class's (sum of scores, n)."""
-    observed = [(count, n) for count, n in clusters if n]
+    observed = {pair: times for pair, times in Counter(clusters).items() if pair[1]}
     if not observed or any(not 0 <= count <= n for count, n in observed):
         raise ValueError("a rate needs observed replies, and counts between 0 and n")
-    share = sum(count for count, _ in observed) / sum(n for _, n in observed)
-    return exact_interval(share, effective_n(observed))
+    count, total = _totals(observed)
+    return exact_interval(count / total, effective_n(observed))
 
 
-def effective_n(clusters: Sequence[tuple[float, int]]) -> float:
+def effective_n(clusters: Clusters) -> float:
     """How many independent replies these (count, n > 0) classes are worth."""
-    classes, total = len(clusters), sum(n for _, n in clusters)
+    alike = Counter(clusters)
+    classes, (counted, total) = alike.total(), _totals(alike)
     if classes == 1:
         return 1.0
-    share = sum(count for count, _ in clusters) / total
-    least = least_n(clusters)
+    share = counted / total
+    least = least_n(alike)
     effective = min(total, CLASS_WORTH * least)
-    squares = fsum((count - share * n) ** 2 for count, n in clusters)
+    squares = fsum(times * (count - share * n) ** 2 for (count, n), times in alike.items())
     if squares > 0:
         variance = classes / (classes - 1) * squares / total**2
         effective = min(effective, share * (1 - share) / variance)
@@ -55,9 +60,15 @@ def effective_n(clusters: Sequence[tuple[float, int]]) -> float:
     return max(least, effective)
 
 
-def least_n(clusters: Sequence[tuple[float, int]]) -> float:
+def least_n(clusters: Clusters) -> float:
     """Kish's count: what the classes are worth if all the replies within each always agree."""
-    return sum(n for _, n in clusters) ** 2 / sum(n * n for _, n in clusters)
+    alike = Counter(clusters)
+    return _totals(alike)[1] ** 2 / sum(times * n * n for (_, n), times in alike.items())
+
+
+def _totals(alike: Mapping[tuple[float, int], int]) -> tuple[float, int]:
+    counted = fsum(times * count for (count, _), times in alike.items())
+    return counted, sum(times * n for (_, n), times in alike.items())
 
 
 def exact_interval(share: float, n: float, tail: float = TAIL) -> Estimate:

@@ -4,7 +4,8 @@ Missing is never random: long answers time out and meet caps, and quick refusals
 assumption is made about a missing reply, and every slice or subset is judged on its own.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from app.domain.counts import Counts, Estimate, Tally
@@ -45,27 +46,40 @@ def usual_replies(tally: Tally) -> int:
     return round(sum(sizes) / len(sizes)) if sizes else 1
 
 
-def bounded_interval(classes: Sequence[tuple[int, int, int]], absent: int = 0) -> Estimate | None:
+def bounded_interval(
+    classes: Sequence[tuple[int, int, int]] | Mapping[tuple[int, int, int], int], absent: int = 0
+) -> Estimate | None:
     """A rate from each class's (count, observed, missing), or None if too many are missing.
 
     `absent` replies are missing too, from classes that are not known. The rate is of observed
     replies. The interval runs from the lower bound if no missing reply counts to the upper bound
     if all do. With none missing it is `rate_interval`.
     """
-    observed = sum(n for _, n, _ in classes)
-    missing = absent + sum(lost for _, _, lost in classes)
+    alike = Counter(classes)
+    counted, observed, gone = (
+        sum(row[i] * times for row, times in alike.items()) for i in range(3)
+    )
+    missing = absent + gone
     if not is_enough(observed, missing):
         return None
-    plain = rate_interval([(count, n) for count, n, _ in classes])
+
+    def pairs(of: Callable[[int, int, int], tuple[int, int]]) -> Counter[tuple[float, int]]:
+        found: Counter[tuple[float, int]] = Counter()
+        for row, times in alike.items():
+            if (pair := of(*row))[1]:
+                found[pair] += times
+        return found
+
+    plain = rate_interval(pairs(lambda count, n, _: (count, n)))
     if not missing:
         return plain
-    planned, counted = observed + missing, sum(count for count, _, _ in classes)
+    planned = observed + missing
     # Near the limit a rate is published only when the sample was lucky in its losses, and so
     # untypical. Thinner tails keep the coverage of those that are published.
     nearness = min(1.0, (missing - 1) * ONE_IN / planned)
     tail = TAIL * _TAIL_AT_LIMIT ** (nearness**2)
-    none = [(count, n + lost) for count, n, lost in classes if n + lost]
-    every = [(count + lost, n + lost) for count, n, lost in classes if n + lost]
+    none = pairs(lambda count, n, lost: (count, n + lost))
+    every = pairs(lambda count, n, lost: (count + lost, n + lost))
     low = exact_interval(counted / planned, effective_n(none), tail).low
     high = exact_interval((counted + missing) / planned, effective_n(every), tail).high
     return Estimate(plain.value, min(low, plain.low), max(high, plain.high))

@@ -10,9 +10,19 @@ from sys import intern
 
 from sqlalchemy import Connection
 
-from app.archives.rows import Archive, Asked, Labels, Place, Row, comparable, thresholds_label
+from app.archives.rows import (
+    Archive,
+    Asked,
+    Labels,
+    Notes,
+    Place,
+    Row,
+    comparable,
+    thresholds_label,
+)
 from app.domain.errors import InputError
 from app.domain.questions import UNCATEGORISED, Expected, Question, QuestionSet
+from app.domain.runs import TRAFFIC
 from app.questions import BUILT_IN
 from app.questions.templates import quote
 from app.store.record import catalogue, imports
@@ -44,7 +54,14 @@ class ImportedSet:
         self._stage = stage
         self._known: dict[str, _Known] = {}
         self._by_prompt: dict[bytes, str] = {}
-        self.id = _open_set(connection, name, archive)
+        self.id = open_set(
+            connection,
+            name,
+            archive.source.name,
+            archive.notes,
+            private=archive.private,
+            is_log=archive.is_log,
+        )
         self._models = {name.casefold(): name for name in imports.models_on(connection, self.id)}
         for stored in imports.stream_questions(connection, self.id):
             labels = Labels(
@@ -139,29 +156,40 @@ def _conflict(asked: Asked, known: _Known, difference: str) -> InputError:
     where = f"at {known.place}" if known.place else "in an earlier import"
     return InputError(
         f"{asked.place}: {subject} has {difference} {where}. Make the rows agree, give this one "
-        "a question_id of its own, or import it under another --set"
+        "a question_id of its own, or import it under another --set. If these are real users' "
+        "requests, give --traffic"
     )
 
 
-def _open_set(connection: Connection, name: str, archive: Archive) -> int:
+def open_set(
+    connection: Connection,
+    name: str,
+    version: str,
+    notes: Notes,
+    *,
+    private: bool,
+    is_log: bool = True,
+) -> int:
     """Privacy goes by a set's name, so a log may not take the name of another kind of set."""
-    version = archive.source.name
     stored = imports.versions_of(connection, name)
+    if stored and (version == TRAFFIC) != (TRAFFIC in stored):
+        kind = "traffic, so give --traffic" if TRAFFIC in stored else "not traffic"
+        raise InputError(f"the set {quote(name)} is {kind}. For other rows, choose another --set")
     shared = stored.keys() - {version} or name.lower() in BUILT_IN
-    would_hide = archive.private and not all(stored.values())
-    if archive.is_log and shared and (version not in stored or would_hide):
+    would_hide = private and not all(stored.values())
+    if is_log and shared and (version not in stored or would_hide):
         raise name_taken(name)
-    if any(stored.values()) and not archive.private:
-        archive.notes.add(
+    if any(stored.values()) and not private:
+        notes.add(
             f"the text stays private, because the set {quote(name)} is private already and that "
             "cannot be undone. To publish a log's text, import it under another --set"
         )
     elif would_hide:
-        archive.notes.add(
+        notes.add(
             f"without --public-text the whole set {quote(name)} becomes private, the text of "
             "earlier imports included"
         )
-    return catalogue.save_set(connection, QuestionSet(name, version, ()), private=archive.private)
+    return catalogue.save_set(connection, QuestionSet(name, version, ()), private=private)
 
 
 def name_taken(name: str) -> InputError:

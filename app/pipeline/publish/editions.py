@@ -16,10 +16,16 @@ from app.domain.runs import Origin, Run, Series
 from app.formats.release import manifest
 from app.pipeline.publish.coding import Parser, code_run
 from app.pipeline.publish.gaps import find_gaps
-from app.pipeline.publish.rating import Cell, cell_of, counts_by, figures_of_cells
+from app.pipeline.publish.rating import (
+    Cell,
+    cell_of,
+    counts_by,
+    figures_of_cells,
+    figures_of_conversations,
+)
 from app.stats.intervals import METHOD
 from app.stats.missing import is_enough, missing_of
-from app.store.record import codes, rates, releases, replies
+from app.store.record import catalogue, codes, rates, releases, replies, traffic
 from app.store.record.gaps import suspect_replies
 
 Slices = dict[tuple[Facet, str], Figures]
@@ -50,6 +56,16 @@ class Measured:
         return {(each.facet, each.slice): each for each in figures}
 
 
+@dataclass(frozen=True)
+class _MeasuredDay(Measured):
+    """A day of traffic. It has no cells and no tally, which would grow with its requests."""
+
+    figures: Slices
+
+    def slices(self) -> Slices:
+        return self.figures
+
+
 def observed_in(tally: Tally, origin: Origin) -> int:
     """In the unit of `Run.planned`: replies, or for an import questions with a reply."""
     if origin is Origin.IMPORT:
@@ -60,6 +76,8 @@ def observed_in(tally: Tally, origin: Origin) -> int:
 def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int = 0) -> Measured:
     """Code whatever of the run is uncoded, and count in one pass that keeps no reply."""
     version = code_run(connection, run.id, parser)
+    if run.origin is Origin.IMPORT and catalogue.get_series(connection, run.series_id).is_traffic:
+        return _measure_day(connection, run, version, last_verdict)
     cells: Counter[Cell] = Counter()
     by_question: Counter[tuple[str, Code]] = Counter()
     last_reply_id = 0
@@ -92,6 +110,25 @@ def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int 
     published.add(slice_key(Facet.CATEGORY, ALL))
     kept = {key: absent[key] for key in sorted(absent) if key in published}
     return Measured(version, cells, digest, last_reply_id, tally, observed, complete, outage, kept)
+
+
+def _measure_day(connection: Connection, run: Run, version: str, last_verdict: int) -> Measured:
+    """No outage is looked for: a product may well give most of its users one stock reply."""
+    coded = traffic.select_coded([run.id], version, last_verdict)
+    figures = figures_of_conversations(traffic.conversations_in(connection, coded))
+    whole = figures[Facet.CATEGORY, ALL]
+    return _MeasuredDay(
+        parser_version=version,
+        cells=Counter(),
+        evidence_hash=manifest.evidence_hash(traffic.evidence_in(connection, coded)),
+        last_reply_id=traffic.last_reply_id(connection, coded),
+        tally={},
+        observed=whole.counts.n,
+        complete=whole.lows is not None,
+        outage=False,
+        absent={},
+        figures={key: each for key, each in figures.items() if each.slice},
+    )
 
 
 class Editor:

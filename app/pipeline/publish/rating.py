@@ -8,11 +8,16 @@ from app.domain.codes import OUTCOMES, Code
 from app.domain.counts import Counts, Estimate, Tally
 from app.domain.questions import ALL, Question
 from app.domain.rates import Evidence, Facet, Figures, slice_key
+from app.domain.traffic import Conversation
 from app.stats.missing import bounded_interval, missing_of, usual_replies
 from app.stats.rates import class_counts
 
 #: Bounds are published to this many decimals.
 DECIMALS = 6
+_WHOLE = (Facet.CATEGORY, ALL)
+
+#: The counts of each class, or how many classes have each.
+_Classes = Sequence[Counts] | Mapping[Counts, int]
 
 
 class Cell(NamedTuple):
@@ -56,6 +61,30 @@ def figures_of_cells(
     ]
 
 
+def figures_of_conversations(
+    conversations: Iterable[tuple[Conversation, int]],
+) -> dict[tuple[Facet, str], Figures]:
+    """As `figures_of_cells`, from each kind of conversation and how many are like it.
+
+    Requests that lack a label are the slice with the empty name, which is not published.
+    """
+    slices: defaultdict[tuple[Facet, str], Counter[Counts]] = defaultdict(Counter)
+    slices[_WHOLE] = Counter()
+    for conversation, number in conversations:
+        parts: defaultdict[tuple[Facet, str], Counter[str]] = defaultdict(Counter)
+        for labels, code, times in conversation:
+            for key in (_WHOLE, *labels.items()):
+                parts[key][code.value] += times
+        for key, codes in parts.items():
+            slices[key][Counts(**codes)] += number
+    ordered = sorted(slices, key=_whole_first)
+    return {key: _figures(*key, slices[key], _bounds(slices[key], 0)) for key in ordered}
+
+
+def _whole_first(key: tuple[Facet, str]) -> tuple[bool, tuple[Facet, str]]:
+    return key != _WHOLE, key
+
+
 def first_method_figures(cells: Counter[Cell], *, complete: bool) -> list[Figures]:
     """As `FIRST_METHOD` published them, which took no account of what a slice had lost."""
     figures = []
@@ -79,23 +108,25 @@ def subset_figures(tally: Tally, questions: Sequence[Question], *, complete: boo
 def _slices(cells: Counter[Cell]) -> Iterator[tuple[tuple[Facet, str], list[Counts]]]:
     """Each with the counts of its classes."""
     slices: defaultdict[tuple[Facet, str], list[Cell]] = defaultdict(list)
-    whole = slices[Facet.CATEGORY, ALL]
+    whole = slices[_WHOLE]
     for cell in cells:
         whole.append(cell)
         for facet in Facet:
             if name := getattr(cell, facet):
                 slices[facet, name].append(cell)
-    for key in sorted(slices, key=lambda key: (key != (Facet.CATEGORY, ALL), key)):
+    for key in sorted(slices, key=_whole_first):
         by_class = counts_by(((cell.class_hash, cell.code), cells[cell]) for cell in slices[key])
         yield key, [by_class[name] for name in sorted(by_class)]
 
 
-def _bounds(classes: Sequence[Counts], absent: int) -> list[Estimate] | None:
+def _bounds(classes: _Classes, absent: int) -> list[Estimate] | None:
     """For each of `OUTCOMES`, or None if too many replies are missing."""
-    sizes = [(counts, counts.n, missing_of(counts)) for counts in classes]
+    alike = Counter(classes)
     found = []
     for outcome in OUTCOMES:
-        rows = [(counts.of(outcome), n, missing) for counts, n, missing in sizes]
+        rows: Counter[tuple[int, int, int]] = Counter()
+        for counts, times in alike.items():
+            rows[counts.of(outcome), counts.n, missing_of(counts)] += times
         if (interval := bounded_interval(rows, absent)) is None:
             return None
         found.append(interval)
@@ -103,9 +134,11 @@ def _bounds(classes: Sequence[Counts], absent: int) -> list[Estimate] | None:
 
 
 def _figures(
-    facet: Facet, name: str, classes: Sequence[Counts], bounds: Sequence[Estimate] | None
+    facet: Facet, name: str, classes: _Classes, bounds: Sequence[Estimate] | None
 ) -> Figures:
-    total, observed = Counts.total(classes), sum(counts.n > 0 for counts in classes)
+    alike = Counter(classes)
+    total = Counts.total(Counts(*(times * k for k in counts)) for counts, times in alike.items())
+    observed = sum(times for counts, times in alike.items() if counts.n)
     if bounds is None:
         return Figures(facet, name, total, observed, None, None)
     lows = tuple(round(float(interval.low), DECIMALS) for interval in bounds)

@@ -76,7 +76,8 @@ def _check_rows(
         whole = [row for row in wholes if row.edition_id <= edition.id][-1].figures
         report.compare(place, "being complete", edition.complete, whole.lows is not None)
         replied = {key: counts for key, counts in tallies[edition.id].items() if any(counts)}
-        if replied != tally_of(zip(keys, stored.evidence.coded(own), strict=False)):
+        coded = () if stored.series.is_traffic else stored.evidence.coded(own)
+        if replied != tally_of(zip(keys, coded, strict=False)):
             report.differ(place, "the stored counts by question are not those of its replies")
         for rates in (row for row in stored.rates if row.edition_id == edition.id):
             for name in _FROM_EDITION:
