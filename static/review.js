@@ -32,8 +32,19 @@
     event.preventDefault();
     // A key held down must not run through the queue.
     if (event.repeat) return;
-    control.focus({ preventScroll: control.type === "radio" });
+    if (control.type === "radio") {
+      // With the focus on a code, the arrow keys would change it instead of scrolling.
+      document.activeElement.blur();
+      document.getElementById("chosen").textContent = control.value;
+    } else {
+      control.focus();
+    }
     control.click();
+  });
+
+  // After Back, a browser may bring back a page whose reply is done, or the last reply's code.
+  addEventListener("pageshow", (event) => {
+    if (event.persisted) location.reload();
   });
 
   // A second press while the first is on its way would only be refused as out of date.

@@ -120,6 +120,11 @@ def publication_times(connection: Connection, change_ids: list[int]) -> dict[int
     return {row.id: row.published_at for row in rows}
 
 
+def lock_notes(connection: Connection) -> None:
+    """One writer at a time, so that nobody adds a note without having seen the one before."""
+    connection.exec_driver_sql("LOCK TABLE change_notes IN SHARE ROW EXCLUSIVE MODE")
+
+
 def unacknowledged(connection: Connection, rows: slice) -> list[Change]:
     """Changes that have no note, oldest first."""
     noted = exists().where(change_notes.c.change_id == changes.c.id)

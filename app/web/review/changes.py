@@ -1,14 +1,18 @@
 """Acknowledge, explain or retract a change, by appending a note."""
 
+from contextlib import suppress
+
 from fastapi import Request, Response
 from sqlalchemy import Connection
 
 from app.domain.changes import ChangeState
+from app.domain.errors import InputError
+from app.pipeline.publish.publishing import publish
 from app.store.published.change_history import find_changes
 from app.store.record.changes import add_note
 from app.store.review import accountability
 from app.store.review.queue import writing
-from app.views.changes import tell, tell_one
+from app.views.changes import Told, tell, tell_one
 from app.web.context import Database, Id, engine_of
 from app.web.paging import Turned
 from app.web.review import access
@@ -54,11 +58,19 @@ def change_page(request: Request, session: SignedIn, db: Database, change_id: Id
     return _change_page(request, session, db, change_id, {})
 
 
-def _problem_in(state: str | None, note: str) -> str | None:
+def _problem_in(form: dict[str, str], told: Told) -> str | None:
+    state, note = form.get("state"), typed_text(form, "note")
     if state not in _STATES:
         return "Choose a state."
     if not note and state != ChangeState.ACKNOWLEDGED:
         return f"Write a note: a change cannot be {state} without one."
+    if form.get("seen") != str(len(told.notes)):
+        return (
+            f"A note was added since this page was loaded, and the change is now {told.state}. "
+            "Read it, then choose a state and publish again if needed."
+        )
+    if not note and told.state is ChangeState.RETRACTED:
+        return "Write a note: a retraction cannot be undone without one."
     if len(note) > LONGEST_TEXT:
         return f"A note has at most {LONGEST_TEXT:,} characters."
     return None
@@ -66,13 +78,23 @@ def _problem_in(state: str | None, note: str) -> str | None:
 
 @router.post("/changes/{change_id}")
 def note_change(request: Request, session: SignedIn, form: Form, change_id: Id) -> Response:
-    note = typed_text(form, "note")
+    note, author = typed_text(form, "note"), session.reviewer.name
     with writing(engine_of(request)) as connection:
-        if problem := _problem_in(form.get("state"), note):
-            return _change_page(request, session, connection, change_id, form, problem)
-        said = (ChangeState(form["state"]), note, session.reviewer.name)
-        earlier = tell_one(connection, change_id).notes[-1:]
+        accountability.lock_notes(connection)
+        told = tell_one(connection, change_id)
         # A form sent twice is one note.
-        if said not in [(last.state, last.note, last.author) for last in earlier]:
-            add_note(connection, change_id, *said)
+        if (form.get("state"), note, author) in [
+            (n.state, n.note, n.author) for n in told.notes[-1:]
+        ]:
+            return go_to(access.HOME, "changes", change_id)
+        if problem := _problem_in(form, told):
+            if form.get("seen") != str(len(told.notes)):
+                # The state that now stands is ticked, so that one more press undoes nothing.
+                form = {"note": note}
+            return _change_page(request, session, connection, change_id, form, problem)
+        add_note(connection, change_id, ChangeState(form["state"]), note, author)
+    # Whatever is frozen from now on must have the note. If this program may not publish, the note
+    # is on the site all the same, and the next release carries it.
+    with suppress(InputError):
+        publish(engine_of(request))
     return go_to(access.HOME, "changes", change_id)

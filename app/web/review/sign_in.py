@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_network
-from secrets import token_urlsafe
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -12,20 +11,20 @@ from fastapi.responses import RedirectResponse
 from app.formats.words.wording import duration
 from app.pipeline.review import accounts
 from app.web.context import engine_of
-from app.web.rendering import render
 from app.web.review.access import (
+    FORM_COOKIE,
     HOME,
     SESSION_COOKIE,
     SIGN_IN,
     cookie_flags,
-    form_token,
     read_form,
+    resend_page,
+    session_of,
+    sign_in_form,
+    typed_in,
 )
 
 router = APIRouter(include_in_schema=False)
-
-#: Ties the form to one browser, so that no other site can sign a visitor in as someone else.
-_FORM_COOKIE = "observatory_sign_in"
 
 
 def _destination(asked: str) -> str:
@@ -41,36 +40,19 @@ def _address(request: Request) -> str:
     return host
 
 
-def _form_page(
-    request: Request, destination: str, login: str = "", problem: str = "", status: int = 200
-) -> Response:
-    cookie = request.cookies.get(_FORM_COOKIE, "")
-    cookie = cookie if re.fullmatch(r"[A-Za-z0-9_-]{43}", cookie) else token_urlsafe(32)
-    response = render(
-        request,
-        "review/sign_in.html",
-        status_code=status,
-        csrf=form_token(cookie),
-        destination=destination,
-        login=login,
-        problem=problem,
-    )
-    response.set_cookie(_FORM_COOKIE, cookie, **cookie_flags(request))
-    return response
-
-
 async def _form(request: Request) -> dict[str, str]:
-    return await read_form(request, request.cookies.get(_FORM_COOKIE, ""))
+    return await read_form(request, request.cookies.get(FORM_COOKIE, ""))
 
 
 @router.get(SIGN_IN)
 def sign_in_page(request: Request, asked: Annotated[str, Query(alias="next")] = "") -> Response:
-    return _form_page(request, _destination(asked))
+    return sign_in_form(request, 200, _destination(asked), {})
 
 
 @router.post(SIGN_IN)
 def sign_in(request: Request, form: Annotated[dict[str, str], Depends(_form)]) -> Response:
     login, destination = form.get("login", ""), _destination(form.get("next", ""))
+    kept = typed_in(form)
     response: Response
     try:
         token = accounts.sign_in(
@@ -79,12 +61,17 @@ def sign_in(request: Request, form: Annotated[dict[str, str], Depends(_form)]) -
     except accounts.Throttled:
         wait = accounts.THROTTLE_WINDOW
         problem = f"Too many sign-ins have failed. Try again in {duration(wait)}."
-        response = _form_page(request, destination, login, problem, 429)
+        response = sign_in_form(request, 429, destination, kept, login=login, problem=problem)
         response.headers["retry-after"] = str(int(wait.total_seconds()))
         return response
     if token is None:
-        return _form_page(request, destination, login, "That login or password is wrong.", 403)
-    response = RedirectResponse(destination, 303)
+        problem = "That login or password is wrong."
+        return sign_in_form(request, 403, destination, kept, login=login, problem=problem)
+    session = session_of(request, token) if kept else None
+    if session:
+        response = resend_page(request, session, destination, kept)
+    else:
+        response = RedirectResponse(destination, 303)
     seconds = int(accounts.SESSION_LIFE.total_seconds())
     response.set_cookie(SESSION_COOKIE, token, max_age=seconds, **cookie_flags(request))
     return response

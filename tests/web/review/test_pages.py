@@ -1,4 +1,5 @@
 import csv
+import re
 
 import feedparser
 import pytest
@@ -26,8 +27,8 @@ def test_an_audited_reply_looks_just_like_a_flagged_one(engine):
         for _ in range(4):
             response = client.get("/review/queue")
             page = response.text.replace("&#39;", "'")
-            for shown in (ANSWER.text, REFUSAL.text, hidden(response)["ticket"]):
-                page = page.replace(shown, "")
+            page = re.sub("<blockquote.*</blockquote>", "", page, flags=re.S)
+            page = page.replace(hidden(response)["ticket"], "")
             for question in ONCE.question_set.questions:
                 page = page.replace(question.prompt, "")
             pages.add(page)
