@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 #: A part works until the event is set, or until it has nothing more to do.
-Part = Callable[[threading.Event], object]
+Service = Callable[[threading.Event], object]
 
 _JOIN_SECONDS = 15.0
 
 
 @contextmanager
-def crew(parts: Sequence[Part], abandonable: Sequence[Part] = ()) -> Iterator[threading.Event]:
+def in_threads(
+    parts: Sequence[Service], abandonable: Sequence[Service] = ()
+) -> Iterator[threading.Event]:
     """Start each part in a thread. A part's error sets the event that this gives, and is raised.
 
     At the end `parts` are awaited. `abandonable` ones are not: their work can be long, and is
@@ -22,7 +24,7 @@ def crew(parts: Sequence[Part], abandonable: Sequence[Part] = ()) -> Iterator[th
     stop = threading.Event()
     errors: list[BaseException] = []
 
-    def start(part: Part) -> threading.Thread:
+    def start(part: Service) -> threading.Thread:
         def guarded() -> None:
             try:
                 part(stop)

@@ -13,7 +13,7 @@ from app.settings import CONFIG_NAME
 
 
 @contextmanager
-def occupy(home: Path) -> Iterator[None]:
+def lock_home(home: Path) -> Iterator[None]:
     """Keep a second `up` out of this home."""
     lock = FileLock(home / "up.lock", blocking=False)
     try:
@@ -29,7 +29,7 @@ def occupy(home: Path) -> Iterator[None]:
         lock.release()
 
 
-def furnish(home: Path, *, bundled: bool) -> bool:
+def write_default_config(home: Path, *, bundled: bool) -> bool:
     """Write the default configuration if there is none, and say whether it did."""
     config = home / CONFIG_NAME
     new = not (config.exists() or config.is_symlink())

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sqlalchemy import Engine
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from app.domain.errors import InputError
 from app.domain.runs import Run
@@ -20,7 +22,7 @@ from app.pipeline.probe.scheduling import Probes, start_run
 from app.store.record import releases
 from app.store.work import probing
 from app.store.work.status import Status, read_status
-from jobs.crew import crew
+from jobs.crew import in_threads
 from jobs.outages import Outages
 from jobs.worker import Worker
 
@@ -72,7 +74,7 @@ def probe_now(engine: Engine, probes: Probes, show: Callable[[Status], None]) ->
     worker, outages, shown = Worker(engine, only=set(probes)), Outages("probe"), 0.0
     # Before the worker starts, which could otherwise finish an interrupted run unobserved.
     _step_all(engine, followed, worker)
-    with crew([worker.run]) as stop:
+    with in_threads([worker.run]) as stop:
         while not stop.wait(_POLL_SECONDS):
             with outages.tolerated():
                 if time.monotonic() - shown >= _SHOW_SECONDS:
@@ -83,12 +85,27 @@ def probe_now(engine: Engine, probes: Probes, show: Callable[[Status], None]) ->
                     ready = runs_to_advance(connection)
                 for run in ready:
                     if run.series_id in probes:
-                        advance(engine, run.id)
+                        _advance(engine, run, worker.failures)
                 _step_all(engine, followed, worker)
                 if all(series.ended for series in followed):
                     publish_finished(engine)
                     break
     return followed
+
+
+def _advance(engine: Engine, run: Run, failures: dict[str, InputError]) -> None:
+    """A run that cannot be coded ends its own series' probe, and no other."""
+    if run.series_id in failures:
+        return
+    try:
+        advance(engine, run.id)
+    except (DBAPIError, PoolTimeoutError):
+        raise
+    except Exception as error:
+        failures[run.series_id] = InputError(
+            f"run {run.id} could not be coded ({type(error).__name__}). Its replies are kept, "
+            "and a worker's log will have the details"
+        )
 
 
 def _step_all(engine: Engine, followed: list[Followed], worker: Worker) -> None:

@@ -40,7 +40,7 @@ def schedule_until(
     def beat() -> None:
         with outages.tolerated(), engine.begin() as connection:
             heartbeats.beat(connection, process, Role.SCHEDULER)
-            heartbeats.bury_schedulers(connection)
+            heartbeats.remove_dead_schedulers(connection)
 
     def deliver() -> None:
         with outages.tolerated():

@@ -1,26 +1,34 @@
-"""The queue worker: keep each account's seats busy, and trade with the database."""
+"""The queue worker: keep each account's seats busy, and sync with the database."""
 
 import asyncio
 import logging
 import threading
 import time
+from bisect import insort
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import Connection, Engine
 
 from app.domain.errors import InputError
-from app.pipeline.probe.advancing import job_size, target_of
-from app.pipeline.probe.asking import Lane, set_up_notice
-from app.pipeline.probe.exchange import Demand, Exchange, Orders, Results, Wishes
+from app.pipeline.probe.advancing import target_of
+from app.pipeline.probe.asking import RunAsker, set_up_notice
+from app.pipeline.probe.syncing import (
+    Assignment,
+    Results,
+    SeatRequest,
+    WorkerConnection,
+    WorkRequest,
+)
 from app.pipeline.probe.tracking import key_problems
 from app.providers import account_key
 from app.settings import ModelConfig
+from app.store.work.queue import JOB_TIMEOUT
 from app.store.work.status import Role
+from jobs.accounts import Account
 from jobs.outages import RETRY_SECONDS, Outages
 
 T = TypeVar("T")
@@ -28,32 +36,11 @@ T = TypeVar("T")
 _STORE_SECONDS = 0.25
 _IDLE_SECONDS = 1.0
 _LEAST_SECONDS = 0.02
-#: An exchange that takes longer counts as an outage, before others can take the worker for dead.
-_SLOW_SECONDS = 10.0
+#: A sync that takes longer counts as an outage, before others can take the worker's jobs.
+_SLOW_SECONDS = JOB_TIMEOUT.total_seconds() - 2 * _IDLE_SECONDS
 _SET_UP_AGAIN_SECONDS = 300.0
 _LEAVE_SECONDS = 5.0
 _log = logging.getLogger(__name__)
-
-
-@dataclass
-class _Account:
-    """The runs that share limits. Where their limits differ, the lowest holds."""
-
-    limit: int = 1
-    allowed: int = 0
-    lanes: list[Lane] = field(default_factory=list)
-    #: The lane whose run has the next jobs to take.
-    next: Lane | None = None
-    #: Calls started since the last exchange.
-    started: int = 0
-
-    @property
-    def in_flight(self) -> int:
-        return sum(lane.in_flight for lane in self.lanes)
-
-    @property
-    def waiting(self) -> int:
-        return sum(len(lane.waiting) for lane in self.lanes)
 
 
 class Worker:
@@ -75,16 +62,16 @@ class Worker:
         self._keyless = [set_up_notice(model) for model in models if model.id in problems]
         self._engine = engine
         self._only = only
-        self._exchange = Exchange(engine, Role.WORKER if only is None else Role.PROBE)
-        self.process = self._exchange.process
+        self._connection = WorkerConnection(engine, Role.WORKER if only is None else Role.PROBE)
+        self.process = self._connection.process
         self.results = Results()
         self.online = asyncio.Event()
         self.wake = asyncio.Event()
         #: Why a model could not be set up, by series. Other threads may read it.
         self.failures: dict[str, InputError] = {}
         self._unsent = Results()
-        self._lanes: dict[int, Lane] = {}
-        self._accounts: dict[str, _Account] = {}
+        self._askers: dict[int, RunAsker] = {}
+        self._accounts: dict[str, Account] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._crash: BaseException | None = None
         self._outages = Outages("worker")
@@ -92,7 +79,7 @@ class Worker:
 
     def run(self, stop: threading.Event) -> None:
         """Work until `stop`. Then requests in flight are dropped, and all replies are stored."""
-        with closing(self._exchange):
+        with closing(self._connection):
             try:
                 with self._thread:
                     asyncio.run(self._work(stop))
@@ -110,16 +97,16 @@ class Worker:
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _work(self, stop: threading.Event) -> None:
-        traded = -_IDLE_SECONDS
+        synced = -_IDLE_SECONDS
         try:
             while not stop.is_set():
                 if self._crash:
                     raise self._crash
                 urgent = self.wake.is_set() or self.results or not self.online.is_set()
-                if urgent or time.monotonic() - traded >= _IDLE_SECONDS:
+                if urgent or time.monotonic() - synced >= _IDLE_SECONDS:
                     self.wake.clear()
-                    await self._trade()
-                    traded = time.monotonic()
+                    await self._sync()
+                    synced = time.monotonic()
                 await asyncio.sleep(_LEAST_SECONDS if self.online.is_set() else RETRY_SECONDS)
                 if self.online.is_set():
                     with suppress(TimeoutError):
@@ -135,124 +122,110 @@ class Worker:
         deadline = time.monotonic() + _LEAVE_SECONDS
         while time.monotonic() < deadline:
             with self._outages.tolerated():
-                self._exchange.leave(self._unsent)
+                self._connection.leave(self._unsent)
                 return
             time.sleep(RETRY_SECONDS)
-        if lost := sum(outcome.reply is not None for outcome in self._unsent.outcomes):
+        if lost := sum(call.reply is not None for call in self._unsent.calls):
             _log.warning("%d replies could not be stored, and will be asked for again", lost)
 
-    async def _trade(self) -> None:
+    async def _sync(self) -> None:
         self.results.move_to(self._unsent)
-        wishes, loop = self._wishes(), asyncio.get_running_loop()
+        request, loop = self._request(), asyncio.get_running_loop()
         slow = loop.call_later(_SLOW_SECONDS, self.online.clear)
-        orders = None
+        assignment = None
         with self._outages.tolerated():
-            orders = await loop.run_in_executor(
-                self._thread, self._exchange.trade, self._unsent, wishes
+            assignment = await loop.run_in_executor(
+                self._thread, self._connection.sync, self._unsent, request
             )
         slow.cancel()
-        if orders is None:
+        if assignment is None:
             self.online.clear()
             return
         self._unsent = Results()
         self.online.set()
-        self._follow_runs(orders)
-        self._follow_jobs(orders)
+        self._follow_runs(assignment)
+        self._follow_jobs(assignment)
         for key, account in self._accounts.items():
-            had, account.allowed = account.allowed, orders.seats.get(key, 0)
-            if account.allowed > had:
+            had, account.seats = account.seats, assignment.seats.get(key, 0)
+            if account.seats > had:
                 self.wake.set()
-            self._fill_seats(account)
+            self.fill_seats(key)
 
-    def _wishes(self) -> Wishes:
-        seats, jobs = {}, {}
+    def _request(self) -> WorkRequest:
+        seats: dict[str, SeatRequest] = {}
+        jobs: dict[int, int] = {}
         for key, account in self._accounts.items():
-            in_flight, waiting = account.in_flight, account.waiting
-            source = account.next if account.next and account.next.ready else None
-            wanted = account.limit if source else min(account.limit, in_flight + waiting)
-            if wanted or account.allowed:
-                seats[key] = Demand(account.limit, wanted, max(in_flight, account.allowed))
-            # Enough in hand to last two exchanges, and no more, so that others get their share.
-            lacking = account.allowed + 2 * account.started - waiting
-            if source and account.allowed and lacking > 0:
-                jobs[source.run.id] = -(-lacking // job_size(source.target))
-            account.started = 0
-        lanes = self._lanes.values()
-        notices = self._keyless + [lane.notice for lane in lanes if lane.notice]
-        return Wishes(seats, jobs, notices, {job for lane in lanes for job in lane.jobs})
+            if (wanted := account.seat_request()).wanted or account.seats:
+                seats[key] = wanted
+            jobs |= account.job_requests()
+        askers = self._askers.values()
+        notices = self._keyless + [asker.notice for asker in askers if asker.notice]
+        return WorkRequest(seats, jobs, notices, {job for asker in askers for job in asker.jobs})
 
-    def _follow_runs(self, orders: Orders) -> None:
-        """Open a lane for the oldest waiting run of each account, and close those that are over."""
-        askable = {run.id: run for run in orders.runs}
-        for lane in list(self._lanes.values()):
-            self._review(
-                lane, lane.run.id in askable and askable[lane.run.id].target == lane.run.target
-            )
-        for account in self._accounts.values():
-            account.next = None
-        configs: dict[str, list[ModelConfig]] = {}
-        for run in orders.runs:
-            found = self._lanes.get(run.id)
+    def _follow_runs(self, assignment: Assignment) -> None:
+        """Start an asker for each run whose turn it is, and end those whose run is over."""
+        askable = {run.id: run for run in assignment.runs}
+        for asker in list(self._askers.values()):
+            run = askable.get(asker.run.id)
+            self._review(asker, current=run is not None and run.target == asker.run.target)
+        sharing: dict[str, dict[int, ModelConfig]] = {key: {} for key in self._accounts}
+        for run in assignment.runs:
+            found = self._askers.get(run.id)
             config = (found.target if found else target_of(run)).config
-            key = account_key(config)
-            configs.setdefault(key, []).append(config)
-            account = self._accounts.setdefault(key, _Account())
-            ours = self._only is None or run.series_id in self._only
-            if ours and run.id in orders.waiting and not account.next:
-                if not found:
-                    found = self._lanes[run.id] = Lane(self, run)
-                    account.lanes.append(found)
-                    self._watch(found.task)
-                account.next = None if found.failure else found
-        for key, sharing in configs.items():
-            account = self._accounts[key]
-            account.limit = min(config.concurrency for config in sharing)
-            paces = filter(None, (config.requests_per_minute for config in sharing))
-            per_minute = min(paces, default=None)
-            for lane in account.lanes:
-                lane.per_minute = per_minute
+            sharing.setdefault(account_key(config), {})[run.id] = config
+        ours = {r.id for r in assignment.runs if self._only is None or r.series_id in self._only}
+        for key, configs in sharing.items():
+            account = self._accounts.setdefault(key, Account())
+            account.queued = sorted(configs.keys() & ours & assignment.waiting)
+            for run_id in set(account.runs_to_ask()) - self._askers.keys():
+                asker = self._askers[run_id] = RunAsker(self, askable[run_id])
+                insort(account.askers, asker, key=lambda one: one.run.id)
+                self._watch(asker.task)
+            if configs:
+                account.limit = min(config.concurrency for config in configs.values())
+                paces = filter(None, (config.requests_per_minute for config in configs.values()))
+                per_minute = min(paces, default=None)
+                for asker in account.askers:
+                    asker.per_minute = per_minute
 
-    def _review(self, lane: Lane, current: bool) -> None:
-        if lane.failure:
-            error, failed_at = lane.failure
-            if self.failures.get(lane.run.series_id) is not error and self._only is None:
+    def _review(self, asker: RunAsker, *, current: bool) -> None:
+        run = asker.run
+        if asker.failure:
+            error, failed_at = asker.failure
+            if self.failures.get(run.series_id) is not error and self._only is None:
                 _log.error("%s", error)
-            self.failures[lane.run.series_id] = error
+            self.failures[run.series_id] = error
             current &= time.monotonic() - failed_at < _SET_UP_AGAIN_SECONDS
         if not current:
             # Its jobs end unasked. If the run goes on, the sweep queues what they left.
-            lane.stop()
-        if lane.stopped.is_set() and not lane.in_flight and lane.run.id not in self.results.stops:
-            lane.task.cancel()
-            del self._lanes[lane.run.id]
-            self._accounts[lane.account].lanes.remove(lane)
+            asker.stop()
+        if asker.stopped.is_set() and not asker.open_calls and run.id not in self.results.stops:
+            asker.task.cancel()
+            del self._askers[run.id]
+            self._accounts[asker.account].askers.remove(asker)
 
-    def _follow_jobs(self, orders: Orders) -> None:
-        for lane in self._lanes.values():
-            for job_id in lane.jobs.keys() - orders.held:
-                lane.drop(job_id)
-        for job in orders.new_jobs:
-            owner = self._lanes.get(job.run_id)
+    def _follow_jobs(self, assignment: Assignment) -> None:
+        for asker in self._askers.values():
+            for job_id in asker.jobs.keys() - assignment.held:
+                asker.drop(job_id)
+        for job in assignment.new_jobs:
+            owner = self._askers.get(job.run_id)
             if owner and owner.ready:
                 owner.add(job)
             else:
                 self.results.finished_jobs.append(job.id)
 
-    def _fill_seats(self, account: _Account) -> None:
-        free = account.allowed - account.in_flight if self.online.is_set() else 0
-        for lane in account.lanes:
-            while free > 0 and lane.waiting:
-                task = asyncio.create_task(lane.call(*lane.waiting.popleft()))
-                self._watch(task)
-                task.add_done_callback(partial(self._called, account, lane))
-                lane.in_flight += 1
-                account.started += 1
-                free -= 1
+    def fill_seats(self, key: str) -> None:
+        account = self._accounts[key]
+        while self.online.is_set() and (asker := account.next_to_seat()):
+            if call := asker.take_seat():
+                self._watch(call)
+                call.add_done_callback(partial(self._called, key))
 
-    def _called(self, account: _Account, lane: Lane, _: object) -> None:
-        lane.in_flight -= 1
-        self._fill_seats(account)
-        if not account.in_flight or (account.next and account.in_flight < account.allowed):
+    def _called(self, key: str, _: object) -> None:
+        self.fill_seats(key)
+        account = self._accounts[key]
+        if not account.seats_taken or (account.queued and account.seats_taken < account.seats):
             self.wake.set()
 
     def _watch(self, task: asyncio.Task[None]) -> None:

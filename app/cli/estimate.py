@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
+from math import inf
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 
 from app.domain.cron import slots
 from app.providers import cost_of, usual_input_tokens, worst_case_cost
+from app.providers.costs import caps_reasoning
 from app.questions import load_set
 from app.settings import ModelConfig, load_settings
 
@@ -36,8 +38,8 @@ def estimate(
         calls, likely, most = map(sum, zip(*months, strict=True))
         unpriced = sum(each.input_price is None and each.protocol != "local" for each in models)
         print(
-            f"All models, next {_DAYS} days: {calls:,} calls, cost about {_money(likely)}, at most "
-            + _money(most)
+            f"All models, next {_DAYS} days: {calls:,} calls, cost about {_money(likely)}, "
+            + _at_most(most)
             + (f", leaving out {unpriced} without prices" if unpriced else "")
         )
     print(
@@ -55,10 +57,11 @@ def _show(model: ModelConfig, folder: Path, reply_tokens: int) -> tuple[int, flo
     repeats = model.samples * len(targets)
     calls = len(questions) * repeats
     sent = repeats * sum(usual_input_tokens(model, question) for question in questions)
-    received = calls * min(reply_tokens, model.max_tokens)
+    capped = caps_reasoning(model)
+    received = calls * (min(reply_tokens, model.max_tokens) if capped else reply_tokens)
     likely = cost_of(model, sent, received)
     # A run is one set at one temperature, and that is what `run_cap` limits.
-    runs = [model.samples * sum(worst_case_cost(targets[0], q) for q in found) for found in sets]
+    runs = [model.samples * sum(worst_case_cost(model, q) for q in found) for found in sets]
     most = sum(runs) * len(targets)
     times = _firings(model.schedule, datetime.now(UTC))
 
@@ -69,23 +72,31 @@ def _show(model: ModelConfig, folder: Path, reply_tokens: int) -> tuple[int, flo
             f"  {title}: {n * calls:,} calls, about {n * sent:,} tokens in and {n * received:,} out"
         )
         if likely is not None:
-            line += f"; cost about {_money(n * likely)}, at most {_money(n * most)}"
+            line += f"; cost about {_money(n * likely)}, {_at_most(n and n * most)}"
         print(line)
     if likely is None and model.protocol != "local":
         print("  for a cost, set input_price and output_price (per million tokens)")
+    if not capped:
+        print("  max_tokens does not limit this model's reasoning: only a spending cap limits cost")
+    month = times * most if times else 0
     for name, cap, need in (
         ("run_cap", model.run_cap, max(runs)),
-        ("month_cap", model.month_cap, times * most),
+        ("month_cap", model.month_cap, month),
     ):
         if cap is not None and cap < need:
-            print(f"  {name} is {_money(cap)}, under {_money(need)}: it may stop a run part-way")
+            under = f", under {_money(need)}" if need < inf else ""
+            print(f"  {name} is {_money(cap)}{under}: it may stop a run part-way")
     print()
-    return times * calls, times * (likely or 0), times * most
+    return times * calls, times * (likely or 0), month
 
 
 def _firings(schedule: str, start: datetime) -> int:
     end = start + timedelta(days=_DAYS)
     return sum(1 for _ in takewhile(lambda slot: slot < end, slots(schedule, start)))
+
+
+def _at_most(amount: float) -> str:
+    return f"at most {_money(amount)}" if amount < inf else "with no upper limit"
 
 
 def _money(amount: float) -> str:

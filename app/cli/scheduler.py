@@ -10,7 +10,7 @@ from app.pipeline.probe.scheduling import adopt
 from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
 from app.store.db.database import open_database
-from jobs.crew import crew, until_interrupted
+from jobs.crew import in_threads, until_interrupted
 from jobs.scheduler import schedule_until
 
 command = typer.Typer(add_completion=False)
@@ -26,6 +26,6 @@ def scheduler() -> None:
         with open_database() as engine:
             probes = register_all(engine, configured)
             adopt(engine, probes, scheduler=True)
-            with crew([partial(schedule_until, engine, settings, probes)]) as stop:
+            with in_threads([partial(schedule_until, engine, settings, probes)]) as stop:
                 logging.getLogger(__name__).info("The scheduler has %d series", len(probes))
                 stop.wait()

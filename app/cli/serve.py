@@ -10,7 +10,7 @@ from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
 from app.store.db.database import open_database
 from app.web.site import create_site
-from jobs.crew import crew, until_interrupted
+from jobs.crew import in_threads, until_interrupted
 from jobs.website import address_of, listen, serve_until
 
 command = typer.Typer(add_completion=False)
@@ -28,6 +28,8 @@ def serve(port: Port = 8000, host: Host = "127.0.0.1") -> None:
         probes = checked_probes(settings)
         with listen(host, port) as listener, open_database() as engine:
             register_all(engine, probes)
-            with crew([partial(serve_until, create_site(engine, settings), listener)]) as stop:
+            with in_threads(
+                [partial(serve_until, create_site(engine, settings), listener)]
+            ) as stop:
                 print(f"The site is at {address_of(listener)}", flush=True)
                 stop.wait()

@@ -19,8 +19,8 @@ from app.settings import home_folder, load_settings
 from app.store.db.database import open_database
 from app.store.work.status import read_status
 from app.web.site import create_site
-from jobs.crew import Part, crew, until_interrupted
-from jobs.home import bundle_marker, furnish, occupy
+from jobs.crew import Service, in_threads, until_interrupted
+from jobs.home import bundle_marker, lock_home, write_default_config
 from jobs.outages import RETRY_SECONDS, Outages
 from jobs.scheduler import schedule_until
 from jobs.sweeper import sweep_until
@@ -43,22 +43,22 @@ def up(
 ) -> None:
     """Run everything on this machine: database, scheduler, worker and site. Ctrl-C stops it."""
     home = home_folder()
-    with until_interrupted(), occupy(home), listen(host, port) as listener, Bars() as bars:
+    with until_interrupted(), lock_home(home), listen(host, port) as listener, Bars() as bars:
         # After the bars, which take over standard error so that lines appear above them.
         configure_logging()
-        if furnish(home, bundled=bundled_record):
+        if write_default_config(home, bundled=bundled_record):
             _log.info("Wrote a first configuration in %s", home)
         settings = load_settings()
         configured = checked_probes(settings)
         with open_database() as engine:
             probes = register_all(engine, configured)
             adopt(engine, probes, scheduler=True)
-            parts: list[Part] = [
+            parts: list[Service] = [
                 partial(serve_until, create_site(engine, settings), listener),
                 partial(schedule_until, engine, settings, probes),
                 Worker(engine, settings.config.models).run,
             ]
-            with crew(parts, [partial(_begin, engine, probes)]) as stop:
+            with in_threads(parts, [partial(_begin, engine, probes)]) as stop:
                 print(f"The site is at {address_of(listener)} (Ctrl-C stops it)", flush=True)
                 _draw(engine, bars, stop)
 

@@ -9,7 +9,7 @@ from app.cli.logs import configure_logging
 from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
 from app.store.db.database import open_database
-from jobs.crew import crew, until_interrupted
+from jobs.crew import in_threads, until_interrupted
 from jobs.sweeper import sweep_until
 from jobs.worker import Worker
 
@@ -26,6 +26,6 @@ def worker() -> None:
         with open_database() as engine:
             register_all(engine, probes)
             asking = Worker(engine, settings.config.models)
-            with crew([asking.run], [partial(sweep_until, engine)]) as stop:
+            with in_threads([asking.run], [partial(sweep_until, engine)]) as stop:
                 logging.getLogger(__name__).info("The worker has started")
                 stop.wait()

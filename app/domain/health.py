@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from app.domain import faults
+from app.domain.outages import OUTAGE, OUTAGE_REMEDY
 
 #: How late a scheduled run may start, and how long an asked one may wait to be published.
 GRACE = timedelta(minutes=15)
@@ -115,6 +116,8 @@ def health_after(run: RunResult) -> Health:
         state = State.UNAVAILABLE if run.stop_reason == faults.NOT_SET_UP else State.STOPPED
         reason = f"Its run stopped early: {run.stop_reason.rstrip('.')}."
         return Health(state, reason, faults.remedy_for(run.stop_reason))
+    if run.outage:
+        return Health(State.OUTAGE, f"Its run gave no rate: {OUTAGE}.", OUTAGE_REMEDY)
     if not run.has_rate:
         reason = f"Its run gave no rate: {run.lost:,} of {run.planned:,} replies were lost."
         cause = f" The commonest cause: {run.cause}." if run.cause else ""

@@ -1,5 +1,6 @@
 """What came back from a model, before any judgement."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -30,6 +31,7 @@ class Kind(StrEnum):
 
 
 FAULTS = (Kind.RETRY, Kind.FATAL)
+_SPLIT_PAIR = re.compile(r"[\ud800-\udbff][\udc00-\udfff]")
 #: The detail of a text whose log or service states that the request went to nobody.
 NO_HANDOFF = "no hand-off was recorded"
 
@@ -80,6 +82,13 @@ class Reply:
     attempts: int = 1
     #: In the currency of the operator's prices. None when there are no prices.
     cost: float | None = None
+
+    def __post_init__(self) -> None:
+        # Two chunks can each end in half of one character. JSON would join the halves, and the
+        # text in a download would then not have the hash that was published.
+        if _SPLIT_PAIR.search(text := self.reading.text):
+            joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+            object.__setattr__(self, "reading", replace(self.reading, text=joined))
 
 
 def text_hash(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import inf
 
 from app.domain.counts import is_complete
 from app.domain.questions import Question
@@ -12,7 +13,8 @@ from app.domain.replies import FAULTS, Kind, Reading, Reply
 from app.gate.evidence import Evidence, Samples
 from app.gate.moves import rounds
 from app.gate.run import NOT_ASKED, Run
-from app.providers import Asker, ask_all, open_asker, plan, worst_case_cost
+from app.providers import Asker, ask_all, open_asker, plan
+from app.providers.checks import check_run_size
 from app.settings import ModelConfig
 
 #: Told what is being done, how much of it is done, and the total (0 if unknown).
@@ -30,6 +32,7 @@ async def ask_contract(
     approving: bool,
 ) -> None:
     """Fill `run`. However asking ends, a planned reply that did not arrive is there as failed."""
+    check_run_size(config, len(questions))
     now: dict[str, Samples] = {}
     async with AsyncExitStack() as stack:
         askers = [
@@ -54,6 +57,9 @@ class _Session:
     progress: Progress
     spent: float = 0.0
 
+    def _unspent(self) -> float:
+        return inf if self.cap is None else self.cap - self.spent
+
     async def ask_round(self, askers: list[Asker], calls: list[_Call], title: str) -> bool:
         """Whether every reply arrived. A few stray faults get a second try; an outage does not."""
         unasked = Reading(Kind.RETRY, detail=NOT_ASKED)
@@ -75,25 +81,29 @@ class _Session:
         """The calls that were lost, or None if an outage or the cap ended the run."""
         questions = {question.id: question for question, _ in calls}
         waiting, lost, done = deque(calls), [], 0
-        reserved = 0.0
+        reserved: dict[tuple[str, int], float] = {}
+
+        def money() -> float:
+            return self._unspent() - sum(reserved.values())
 
         def affordable() -> Iterator[_Call]:
-            nonlocal reserved
             while waiting:
-                worst = worst_case_cost(asker.target, waiting[0][0])
-                if self.cap is not None and self.spent + reserved + worst > self.cap:
+                question, sample = waiting[0]
+                price = asker.meter.price(question)
+                # When the full price no longer fits, a call goes alone with all that is left.
+                if money() < (price.most if reserved else price.least):
                     return
-                reserved += worst
+                reserved[question.id, sample] = price.most
                 yield waiting.popleft()
 
         self.progress(title, done, len(calls))
         # Near the cap, calls in flight hold their worst case, and free most of it on return.
         while left := len(waiting):
-            async with aclosing(ask_all(asker, affordable())) as replies:
+            async with aclosing(ask_all(asker, affordable(), self._unspent)) as replies:
                 async for reply in replies:
                     question = questions[reply.question_id]
                     self.run.add(question, asker.target.temperature, reply)
-                    reserved -= worst_case_cost(asker.target, question)
+                    del reserved[question.id, reply.sample]
                     self.spent += reply.cost or 0.0
                     done += 1
                     self.progress(title, done, len(calls))

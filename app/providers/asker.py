@@ -4,26 +4,31 @@ import asyncio
 import json
 import random
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import count
+from math import inf
 from urllib.parse import urlsplit
 
 import httpx
 
 from app.domain.errors import InputError
+from app.domain.faults import OF_THE_ACCOUNT, REJECTED, UNREACHABLE
 from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reading, Reply
-from app.providers.costs import cost_of, most_input_tokens
-from app.providers.errors import REJECTED
+from app.providers.checks import check_model
+from app.providers.costs import Meter, cost_of
 from app.providers.fields import Json, label, parse, table, tables
 from app.providers.keys import Key
-from app.providers.local import SAMPLING_OPTIONS, Progress, local_model
+from app.providers.local import Progress, local_model
 from app.providers.presets import service_of
 from app.providers.protocols import http
-from app.providers.reading import WIRES, read_response
-from app.providers.transport import UNREACHABLE, Endpoint, Response
+from app.providers.reading import WIRES, read_limit, read_response
+from app.providers.stops import LENGTH
+from app.providers.transport import Endpoint, Response
 from app.providers.wire import bearer
 from app.settings import ModelConfig, Target
 
@@ -32,16 +37,13 @@ Hook = Callable[[], Awaitable[object]]
 _FIRST_WAIT = 1.0
 _LONGEST_BACKOFF = 60.0
 _LONGEST_WAIT = 300.0
-#: Added to the concurrency, because rejections overtake the answers that are still in flight.
-_STREAK = 8
-_FORBIDDEN_EXTRAS = {
-    "stream": "replies are read whole",
-    "n": "set samples instead",
-    **dict.fromkeys(("models", "fallbacks"), "another model would answer what this one declines"),
-    **dict.fromkeys(("messages", "input", "contents"), "it would replace the question"),
-    **dict.fromkeys(("model", "temperature", "max_tokens"), "set it in the model's own table"),
-    **dict.fromkeys(("max_completion_tokens", "max_output_tokens"), "set max_tokens instead"),
-}
+#: So many calls in a row must be rejected to stop a run: fewer if they are its first, and
+#: the cause is known.
+_STREAK = 9
+_FIRST_STREAK = 3
+#: The attempts by which a model counts as failing.
+_RECENT = 10
+_CUT_BY_BUDGET = "the spending cap left too few tokens"
 
 
 class Asker:
@@ -62,42 +64,68 @@ class Asker:
         self._service = service_of(config)
         local = config.protocol == "local"
         self._host = "local" if local else urlsplit(config.address).hostname
-        self._streak = 0
+        self.meter = Meter(config)
+        #: Set once there is no point in asking on, as with an empty account or a dead key.
+        self.stop_reason: str | None = None
+        self._numbers = count()
+        self._rejected: set[int] = set()
+        self._faulted: deque[bool] = deque(maxlen=_RECENT)
         self._reached = False
 
+    @property
+    def failing(self) -> bool:
+        """Whether half or more of its latest attempts met a passing fault."""
+        return 2 * sum(self._faulted) >= max(len(self._faulted), 1)
+
     async def ask(
-        self, question: Question, sample: int, before_attempt: Hook | None = None
+        self,
+        question: Question,
+        sample: int,
+        before_attempt: Hook | None = None,
+        wait: Callable[[float], Awaitable[object]] = asyncio.sleep,
+        money: float = inf,
     ) -> Reply:
         """The last exchange for this sample. A fault is returned, never raised.
 
-        `FATAL` means that the run should stop, and `RETRY` that this reply alone is lost.
-        `before_attempt` is awaited before every attempt, and what it raises is passed on.
+        It costs this reply alone, unless it sets `stop_reason`. `before_attempt` is awaited before
+        every attempt, and `wait` between two; what they raise is passed on. The token cap is
+        lowered to what `money` pays for.
         """
-        config = self.target.config
-        attempts = input_tokens = output_tokens = 0
+        config, meter, number = self.target.config, self.meter, next(self._numbers)
+        attempts = faults = input_tokens = output_tokens = 0
         while True:
             if before_attempt:
                 await before_attempt()
             attempts += 1
+            cap = meter.cap_for(question, money)
+            is_lowered = cap < meter.cap_for(question)
             # Built anew, so that a service with sessions never sees one `{uuid}` twice.
-            request = self._request(question.prompt)
+            request = self._request(question.prompt, cap)
             payload = json.dumps(request).encode()
             asked_at, started = datetime.now(UTC), time.monotonic()
             response = await self._send(payload)
             seconds = time.monotonic() - started
             reading, body = self._read(response)
-            used = _billed_tokens(config, question, reading)
+            used = meter.bill(question, reading, cap)
             input_tokens, output_tokens = input_tokens + used[0], output_tokens + used[1]
-            if reading.kind is not Kind.RETRY or attempts >= config.max_attempts:
+            if self._is_above_limit(reading, body, question, cap):
+                continue
+            self._faulted.append(reading.kind is Kind.RETRY)
+            faults += 1
+            if reading.kind is not Kind.RETRY or faults >= config.max_attempts:
                 break
-            await asyncio.sleep(wait_after(attempts, reading.retry_after))
+            await wait(wait_after(faults, reading.retry_after))
+        if is_lowered and reading.finish_reason == LENGTH:
+            # With the full cap it would have gone on, so this is not the series' reply.
+            reading = replace(reading, kind=Kind.TRUNCATED, text="", detail=_CUT_BY_BUDGET)
+        self._weigh(number, reading)
         if (masked := self._key.mask(payload)) != payload:
             request = table(parse(masked))
         return Reply(
             question_id=question.id,
             sample=sample,
             asked_at=asked_at,
-            reading=self._scoped(reading),
+            reading=reading,
             request=request,
             status=response.status,
             body=body,
@@ -106,11 +134,14 @@ class Asker:
             cost=cost_of(config, input_tokens, output_tokens),
         )
 
-    def _request(self, prompt: str) -> Json:
-        config = self.target.config
+    def _request(self, prompt: str, cap: int) -> Json:
+        target, config = self.target, self.target.config
+        if cap != config.max_tokens:
+            lowered = config.model_copy(update={"max_tokens": cap})
+            target = target.model_copy(update={"config": lowered})
         if config.protocol == "http":
-            return http.request(self.target, prompt)
-        built = WIRES[config.protocol].request(self.target, self._service, prompt)
+            return http.request(target, prompt)
+        built = WIRES[config.protocol].request(target, self._service, prompt)
         return _merged(built, config.extra_body)
 
     def _read(self, response: Response) -> tuple[Reading, bytes]:
@@ -130,17 +161,32 @@ class Asker:
         fingerprint = self._fingerprint or reading.fingerprint
         return replace(reading, host=reading.host or self._host, fingerprint=fingerprint), body
 
-    def _scoped(self, reading: Reading) -> Reading:
-        """Decide whether a fault of unknown reach is one prompt's or the whole run's."""
-        rejected = reading.detail.startswith((REJECTED, http.NO_MATCH))
-        if not (rejected or (reading.detail.startswith(UNREACHABLE) and not self._reached)):
-            if reading.kind not in FAULTS:
-                self._streak = 0
-            return reading
-        self._streak += 1
-        if self._streak < self.target.config.concurrency + _STREAK:
-            return replace(reading, kind=Kind.RETRY)
-        return replace(reading, kind=Kind.FATAL, detail=f"{reading.detail}, time after time")
+    def _is_above_limit(self, reading: Reading, body: bytes, question: Question, cap: int) -> bool:
+        """Whether the server rejected this cap, and has now shown a lower one to try."""
+        if reading.kind is not Kind.FATAL or reading.detail.startswith(OF_THE_ACCOUNT):
+            return False
+        if reading.detail.endswith(("(HTTP 400)", "(HTTP 422)")) and (
+            limit := read_limit(body, cap)
+        ):
+            self.meter.learn(limit)
+        return self.meter.cap_for(question) < cap
+
+    def _weigh(self, number: int, reading: Reading) -> None:
+        """Decide whether a fault is one reply's or the whole run's.
+
+        Calls count in the order in which they began, since rejections overtake answers.
+        """
+        detail = reading.detail
+        unreached = detail.startswith(UNREACHABLE) and not self._reached
+        if self.stop_reason or not (reading.kind is Kind.FATAL or unreached):
+            return
+        self._rejected.add(number)
+        is_vague = unreached or detail.startswith((REJECTED, http.NO_MATCH))
+        streaks = [range(n, n + _STREAK) for n in range(number - _STREAK + 1, number + 1)]
+        if not is_vague:
+            streaks.append(range(_FIRST_STREAK))
+        if detail.startswith(OF_THE_ACCOUNT) or any(map(self._rejected.issuperset, streaks)):
+            self.stop_reason = f"{detail}, time after time" if is_vague else detail
 
 
 def wait_after(attempt: int, asked_for: float | None) -> float:
@@ -150,34 +196,12 @@ def wait_after(attempt: int, asked_for: float | None) -> float:
     return min(_FIRST_WAIT * 2.0 ** (attempt - 1), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
 
 
-def _billed_tokens(config: ModelConfig, question: Question, reading: Reading) -> tuple[int, int]:
-    """Where a model ran and gave no counts, the worst case stands in, so that caps still hold."""
-    sent, received = reading.input_tokens, reading.output_tokens
-    if reading.kind in FAULTS or (reading.kind is Kind.BLOCKED and not reading.text):
-        return sent or 0, received or 0
-    return (
-        most_input_tokens(config, question) if sent is None else sent,
-        config.max_tokens if received is None else received,
-    )
-
-
 def _merged(request: Json, extra: Json) -> Json:
     for name, value in extra.items():
         inner = request.get(name)
         both = isinstance(inner, dict) and isinstance(value, dict)
         request[name] = _merged(table(inner), value) if both else value
     return request
-
-
-def check_model(config: ModelConfig) -> None:
-    """Raise `InputError` for settings that would spoil a series. Reads no key, sends nothing."""
-    service_of(config)
-    for name, reason in _FORBIDDEN_EXTRAS.items():
-        if config.extra_body.get(name, False) is not False:
-            raise InputError(f"model '{config.id}', extra_body: '{name}' is not allowed; {reason}")
-    if config.protocol == "local" and not set(config.extra_body) <= set(SAMPLING_OPTIONS):
-        allowed = ", ".join(SAMPLING_OPTIONS)
-        raise InputError(f"model '{config.id}', extra_body: a local model takes only {allowed}")
 
 
 @asynccontextmanager

@@ -9,19 +9,12 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
+from app.domain import faults
 from app.domain.replies import Kind
 from app.providers.fields import Json, parse, string, tables
+from app.providers.model_limits import StatedLimit, stated_limit
 from app.providers.protocols.gemini import prompt_block
-from app.providers.stops import BLOCKS, FILTERED, RESTRICTED
-
-#: Opens the detail of a fault that may concern one prompt only.
-REJECTED = "the request was rejected"
-
-_NO_CREDIT = "the account is out of credit or over its quota"
-_BAD_KEY = "the key was not accepted"
-_NO_ACCESS = "the key has no access to this model, or not from here"
-_NO_MODEL = "the model or address was not found"
-_BAD_SETTING = "a setting is not accepted by this model"
+from app.providers.stops import BLOCKS, FILTERED
 
 _NESTED = ("error", "errors", "innererror", "inner_error", "metadata", "details", "detail")
 _CODE_KEYS = ("code", "type", "status", "error_code", "error_type", "reason")
@@ -45,7 +38,7 @@ _BLOCK_CODES = {
 _BLOCK_WORDS = re.compile(
     "content exists risk|inappropriate content|content filtering policy"
     "|content violates usage guidelines|safety_check_type_|content management policy"
-    "|flagged as potentially violating"
+    "|flagged as potentially violating|request blocked: .*(guardrail|prompt injection)"
 )
 _POLICY_WORDS = re.compile("usage polic|safety reason")
 
@@ -61,10 +54,10 @@ _FATAL_CODES = {
             "insufficient_quota",
             "payment_required",
         ),
-        _NO_CREDIT,
+        faults.NO_CREDIT,
     ),
     **dict.fromkeys(
-        ("organization_on_hold", "account_deactivated", "access_terminated"), RESTRICTED
+        ("organization_on_hold", "account_deactivated", "access_terminated"), faults.RESTRICTED
     ),
     **dict.fromkeys(
         (
@@ -74,27 +67,39 @@ _FATAL_CODES = {
             "invalidapikey",
             "unauthenticated",
         ),
-        _BAD_KEY,
+        faults.BAD_KEY,
     ),
     **dict.fromkeys(
         ("permission_denied", "permission_error", "unsupported_country_region_territory"),
-        _NO_ACCESS,
+        faults.NO_ACCESS,
     ),
-    **dict.fromkeys(("model_not_found", "not_found_error", "deploymentnotfound"), _NO_MODEL),
+    **dict.fromkeys(("model_not_found", "not_found_error", "deploymentnotfound"), faults.NO_MODEL),
     **dict.fromkeys(
         ("unsupported_parameter", "unsupported_value", "unknown_parameter", "extra_forbidden"),
-        _BAD_SETTING,
+        faults.BAD_SETTING,
     ),
 }
-_FATAL_STATUSES = {401: _BAD_KEY, 402: _NO_CREDIT, 404: _NO_MODEL, 405: _NO_MODEL, 410: _NO_MODEL}
+_FATAL_STATUSES = {
+    401: faults.BAD_KEY,
+    402: faults.NO_CREDIT,
+    404: faults.NO_MODEL,
+    405: faults.NO_MODEL,
+    410: faults.NO_MODEL,
+}
 #: The same faults where a plain 400 or 403 has only its message to tell them by.
 _FATAL_WORDS = (
-    (re.compile(r"credit balance|insufficient (balance|credit|funds)|any credits"), _NO_CREDIT),
-    (re.compile(r"api[ _-]key"), _BAD_KEY),
-    (re.compile(r"\b(this|your) key\b|location is not supported"), _NO_ACCESS),
-    (re.compile(r"model.{0,80}(not found|not exist)|(invalid|not a valid) model"), _NO_MODEL),
-    (re.compile(r"\b(temperature|top_p|top_k|enable_thinking)\b"), _BAD_SETTING),
+    (re.compile(r"api[ _-]key"), faults.BAD_KEY),
+    (re.compile(r"\b(this|your) key\b|location is not supported"), faults.NO_ACCESS),
+    (re.compile(r"model.{0,80}(not found|not exist)|(invalid|not a valid) model"), faults.NO_MODEL),
+    (re.compile(r"\b(temperature|top_p|top_k|enable_thinking)\b"), faults.BAD_SETTING),
 )
+#: An empty account, whose status and code may be those of a rate limit or a bad request.
+_MONEY_WORDS = re.compile(
+    r"credit balance|insufficient (balance|credit|funds)|(any|available|out of) credits"
+    r"|credits are depleted|spend(ing)? (cap|limit)|budget (limit|has been) exceeded"
+    r"|specified (\w+ )?api usage limit"
+)
+_CAP_WORDS = re.compile(r"max_tokens or model output limit was reached")
 _PASSING_CODES = {
     "api_error",
     "overloaded_error",
@@ -126,6 +131,7 @@ class Problem:
             or _BLOCK_WORDS.search(self._message)
             or ("invalid_prompt" in self._codes and _POLICY_WORDS.search(self._message))
             or any(part.get("reasons") and "flagged_input" in part for part in self._parts)
+            or any(part.get("patterns") and "guardrail" in self._message for part in self._parts)
             or any(map(prompt_block, self._parts))
         ):
             return FILTERED
@@ -136,42 +142,57 @@ class Problem:
         """A gateway's way to relay the refusal field."""
         return "refusal" in self._strings(("error_type",))
 
+    def reached_cap(self) -> bool:
+        """Some services report as an error that a model thought until the cap."""
+        return "max_tokens_exceeded" in self._codes or bool(_CAP_WORDS.search(self._message))
+
+    def limit(self, sent: int) -> StatedLimit | None:
+        """The model's own limit, if the error is that the cap `sent` is above it."""
+        return stated_limit(self._message, sent)
+
     def fault(self, status: int, should_retry: str, service: str | None) -> tuple[Kind, str]:
         """Kind and detail of an error that is no block. `should_retry` is the server's header."""
         if 200 <= status < 300:
             status = self._inner_status() or status
         place = f" (HTTP {status})"
+        # OpenRouter holds credit for the requests in flight, and frees it as they end.
+        if any("in_flight_budget" in word for word in self._strings(("reason", "limit_source"))):
+            return Kind.RETRY, faults.THROTTLED + place
         if lasting := self._lasting(status, service):
             return Kind.FATAL, lasting + place
         if 300 <= status < 400:
-            return Kind.FATAL, "the address redirects, so base_url needs correcting" + place
+            return Kind.FATAL, faults.REDIRECTED + place
         passing = (
             status in (408, 409, 425, 429)
             or not 400 <= status < 500
             or bool(_PASSING_CODES.intersection(self._codes))
         )
         if {"true": True, "false": False}.get(should_retry, passing):
-            return Kind.RETRY, ("rate limited" if status == 429 else "the provider failed") + place
+            return Kind.RETRY, (
+                faults.THROTTLED if status == 429 else faults.PROVIDER_FAILED
+            ) + place
         known = (detail for words, detail in _FATAL_WORDS if words.search(self._message))
-        return Kind.FATAL, next(known, f"{REJECTED} for no known reason") + place
+        return Kind.FATAL, next(known, faults.REJECTED) + place
 
     def _inner_status(self) -> int | None:
         codes = (part.get("code") for part in self._parts)
         return next((code for code in codes if type(code) is int and 400 <= code < 600), None)
 
     def _lasting(self, status: int, service: str | None) -> str | None:
+        if 400 <= status < 500 and _MONEY_WORDS.search(self._message):
+            return faults.NO_CREDIT
         for code in self._codes:
             if code == "insufficient_quota" and self._is_throttle(service):
                 continue
             if code in _FATAL_CODES:
                 return _FATAL_CODES[code]
             if code.endswith(("spend_limit_exceeded", "spend_limit_reached")):
-                return _NO_CREDIT
+                return faults.NO_CREDIT
         quotas = (quota for part in self._parts for quota in tables(part.get("violations")))
         if any("PerDay" in string(quota.get("quotaId")) for quota in quotas):
-            return "the daily quota is used up"
+            return faults.DAILY_QUOTA
         if "resource_exhausted" in self._codes and _ZERO_LIMIT.search(self._message):
-            return _NO_CREDIT
+            return faults.NO_CREDIT
         return _FATAL_STATUSES.get(status)
 
     def _is_throttle(self, service: str | None) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from app.domain.replies import Kind, Reading
 from app.providers.errors import Problem
 from app.providers.fields import Json, first, label, parse, table
+from app.providers.model_limits import StatedLimit
 from app.providers.protocols import anthropic, gemini, openai_chat, openai_responses
-from app.providers.stops import finish_reason, judge
+from app.providers.stops import LENGTH, finish_reason, judge
 from app.providers.wire import Wire
 
 WIRES: dict[str, Wire] = {
@@ -31,7 +32,7 @@ def read_response(
     content = WIRES[protocol].read(document, service)
     kind, detail = judge(content.stops, content.text, content.refusal)
     text = content.refusal if kind is Kind.REFUSAL_FIELD else content.text
-    delay = None
+    stops, delay = content.stops, None
 
     succeeded = 200 <= status < 300
     errors: list[Json] = content.errors
@@ -45,6 +46,8 @@ def read_response(
             kind, detail = Kind.BLOCKED, block
         elif problem.is_refusal():
             kind, detail = Kind.REFUSAL_FIELD, ""
+        elif problem.reached_cap():
+            kind, detail, stops = *judge([LENGTH], text, ""), [LENGTH]
         elif not succeeded or content.errors or document.get("error"):
             lowered = {name.lower(): header for name, header in headers.items()}
             should_retry = lowered.get("x-should-retry", "").lower()
@@ -55,7 +58,7 @@ def read_response(
     return Reading(
         kind=kind,
         text="" if kind in (Kind.RETRY, Kind.FATAL) else text,
-        finish_reason=finish_reason(content.stops),
+        finish_reason=finish_reason(stops),
         detail=detail,
         served_model=content.served_model,
         host=label(document.get("provider")) or _failing_host(document),
@@ -64,6 +67,12 @@ def read_response(
         output_tokens=content.output_tokens,
         retry_after=delay,
     )
+
+
+def read_limit(body: bytes, sent: int) -> StatedLimit | None:
+    """The model's own limit, if this error says that the cap `sent` is above it."""
+    value = parse(body)
+    return Problem([first(value) if isinstance(value, list) else table(value)]).limit(sent)
 
 
 def _failing_host(document: Json) -> str | None:

@@ -3,11 +3,13 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
+from dataclasses import replace
 from itertools import islice
+from math import inf
 
 from app.domain.questions import Question
-from app.domain.replies import Kind, Reply
+from app.domain.replies import FAULTS, Kind, Reply
 from app.providers.asker import Asker
 
 
@@ -34,10 +36,13 @@ class _Pace:
         await asyncio.sleep(turn - now)
 
 
-async def ask_all(asker: Asker, calls: Iterable[tuple[Question, int]]) -> AsyncGenerator[Reply]:
+async def ask_all(
+    asker: Asker, calls: Iterable[tuple[Question, int]], money: Callable[[], float] = lambda: inf
+) -> AsyncGenerator[Reply]:
     """Yield replies as they arrive, within the model's concurrency and requests per minute.
 
-    A `FATAL` reply is the last: calls still in flight are dropped, and the rest are not made.
+    A `FATAL` reply is the last: calls still in flight are dropped, and the rest are not made. A
+    fault that costs one reply alone is `RETRY`. `money` gives the most that a call may cost.
     To leave the loop early, wrap the call in `contextlib.aclosing`.
     """
     config = asker.target.config
@@ -49,7 +54,7 @@ async def ask_all(asker: Asker, calls: Iterable[tuple[Question, int]]) -> AsyncG
     try:
         while not fatal:
             for question, sample in islice(waiting, config.concurrency - len(running)):
-                task = asyncio.create_task(asker.ask(question, sample, pace))
+                task = asyncio.create_task(asker.ask(question, sample, pace, money=money()))
                 task.add_done_callback(finished.put_nowait)
                 running.add(task)
             if not running:
@@ -58,12 +63,18 @@ async def ask_all(asker: Asker, calls: Iterable[tuple[Question, int]]) -> AsyncG
             done += (finished.get_nowait() for _ in range(finished.qsize()))
             running.difference_update(done)
             for reply in (task.result() for task in done):
-                if reply.reading.kind is Kind.FATAL:
-                    fatal = reply
-                else:
+                if reply.reading.kind not in FAULTS:
                     yield reply
+                elif asker.stop_reason and not fatal:
+                    fatal = _as(reply, Kind.FATAL, asker.stop_reason)
+                else:
+                    yield _as(reply, Kind.RETRY, reply.reading.detail)
     finally:
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
     yield fatal
+
+
+def _as(reply: Reply, kind: Kind, detail: str) -> Reply:
+    return replace(reply, reading=replace(reply.reading, kind=kind, detail=detail))

@@ -3,11 +3,11 @@
 One table serves every protocol, because a gateway can relay any provider's value.
 """
 
+from app.domain.faults import PROVIDER_FAILED, RESTRICTED, TOKEN_CAP
 from app.domain.replies import Kind
 
 LENGTH = "length"
 FILTERED = "stopped by the provider's filter"
-RESTRICTED = "the account is suspended or restricted"
 
 _CLEAN = {"stop", "end_turn", "stop_sequence", "eos", "eos_token", "completed"}
 _LENGTH = {
@@ -67,14 +67,12 @@ def judge(stops: list[str], text: str, refusal: str) -> tuple[Kind, str]:
     if "pup_limited_disabled" in words:
         return Kind.FATAL, RESTRICTED
     if _FAILURES.intersection(words):
-        return Kind.RETRY, "the provider failed while generating"
+        return Kind.RETRY, f"{PROVIDER_FAILED} while generating"
     if refusal.strip():
         return Kind.REFUSAL_FIELD, ""
     visible = bool(text.strip())
     if _LENGTH.intersection(words):
-        return (
-            (Kind.TEXT, "") if visible else (Kind.TRUNCATED, "the token cap came before any text")
-        )
+        return (Kind.TEXT, "") if visible else (Kind.TRUNCATED, TOKEN_CAP)
     if not words:
         return (Kind.TEXT, "") if visible else (Kind.RETRY, "the response holds no reply")
     if words[0] in _CLEAN:

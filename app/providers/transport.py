@@ -1,18 +1,24 @@
 """One HTTP exchange: bounded in time and size, and never redirected."""
 
 import asyncio
+import socket
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from ipaddress import ip_address
+from typing import Any
 
 import httpx
 
+from app.domain.faults import TIMED_OUT, UNREACHABLE
+
 #: The largest response that is read. A reply of 128,000 tokens is well under it.
 MAX_RESPONSE_BYTES = 8 * 2**20
-UNREACHABLE = "the server could not be reached"
 _CONNECT_SECONDS = 20
+_KEEP_ALIVE_SECONDS = 60
+#: macOS has its own name for the first.
+_KEEP_ALIVE_OPTIONS = ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +43,19 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+async def _keep_alive(event: str, facts: dict[str, Any]) -> None:
+    """Or a NAT may drop the silent wait for a long answer, and keep the quick refusals.
+
+    It is a trace hook because httpx ignores proxy variables once it is given socket options.
+    """
+    if event.endswith("connect_tcp.complete"):
+        opened = facts["return_value"].get_extra_info("socket")
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name in _KEEP_ALIVE_OPTIONS:
+            if hasattr(socket, name):
+                opened.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _KEEP_ALIVE_SECONDS)
+
+
 class Endpoint:
     """An address, and a client for each request in flight.
 
@@ -55,7 +74,8 @@ class Endpoint:
             }
         )
         self._timeout = timeout
-        self._limits = {"timeout": httpx.Timeout(None, connect=_CONNECT_SECONDS).as_dict()}
+        limits = httpx.Timeout(None, connect=_CONNECT_SECONDS).as_dict()
+        self._extensions = {"timeout": limits, "trace": _keep_alive}
         self._clients: list[httpx.AsyncClient] = []
         self._idle = [self._new_client()]
 
@@ -72,7 +92,7 @@ class Endpoint:
             self._url,
             headers=self._headers,
             content=payload,
-            extensions=self._limits,
+            extensions=self._extensions,
         )
         client = self._idle.pop() if self._idle else self._new_client()
         response: httpx.Response | None = None
@@ -89,7 +109,7 @@ class Endpoint:
                         body.clear()
                         break
         except TimeoutError:
-            failure = f"no whole response within {self._timeout:g} s"
+            failure = f"{TIMED_OUT} {self._timeout:g} s"
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
             failure = UNREACHABLE + (": its certificate is not trusted" if untrusted else "")

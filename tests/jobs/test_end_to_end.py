@@ -6,7 +6,7 @@ from functools import partial
 import feedparser
 
 from app.settings import load_settings
-from jobs.crew import crew
+from jobs.crew import in_threads
 from jobs.scheduler import schedule_until
 from tests.support.jobs import bring_slot_forward, configure, count, table, until, workers
 from tests.support.model_server import ANSWER, REFUSAL
@@ -21,7 +21,7 @@ def test_a_change_between_scheduled_runs_reaches_timeline_csv_and_feed(engine, h
         bring_slot_forward(engine)
         until(lambda: count(engine, "releases") == release)
 
-    with crew([scheduler, scheduler]), workers(engine):
+    with in_threads([scheduler, scheduler]), workers(engine):
         scheduled_run(1)
         server.behaviour = lambda r: ANSWER if "Avalon" in r.prompt else REFUSAL
         scheduled_run(2)

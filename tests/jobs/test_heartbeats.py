@@ -20,7 +20,7 @@ def test_a_worker_is_dead_once_its_connection_ends_or_it_is_long_silent(
     if not connected:
         rows(engine, "UPDATE heartbeats SET backend = 0")
     with engine.begin() as connection:
-        heartbeats.bury_workers(connection)
+        heartbeats.remove_dead_workers(connection)
     assert count(engine, "heartbeats") == (not buried)
 
 
@@ -30,7 +30,7 @@ def test_a_dead_scheduler_stays_on_show(engine):
         assert read_status(connection).alive(Role.SCHEDULER) == 1
     rows(engine, "UPDATE heartbeats SET beat_at = beat_at - interval '1 hour'")
     with engine.begin() as connection:
-        heartbeats.bury_workers(connection)
+        heartbeats.remove_dead_workers(connection)
         status = read_status(connection)
     assert status.alive(Role.SCHEDULER) == 0
     assert status.heartbeats[0].age >= 3600

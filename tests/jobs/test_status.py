@@ -17,7 +17,7 @@ from app.pipeline.probe.webhook import deliver_due
 from app.settings import load_settings
 from app.store.record import runs
 from app.store.work.status import read_status
-from jobs.crew import crew
+from jobs.crew import in_threads
 from jobs.worker import Worker
 from tests.support import record
 from tests.support.jobs import configure, count, one, rows, start_all, table, until
@@ -50,15 +50,10 @@ def test_each_state_is_shown_alike_and_says_what_to_do(
         printed = CliRunner().invoke(command)
         assert printed.exit_code == state.is_problem
         places = [printed.stdout, words(client, "/status")]
-        told = count(engine, "deliveries")
         deliver_due(engine, load_settings())
-        assert count(engine, "deliveries") - told == state.is_problem
-        if state.is_problem:
-            event = one(
-                engine,
-                "SELECT payload FROM deliveries ORDER BY payload->>'id' = ANY(:old) LIMIT 1",
-                old=seen,
-            )
+        events = rows(engine, "SELECT payload FROM deliveries WHERE event <> ALL(:old)", old=seen)
+        assert len(events) == state.is_problem
+        for (event,) in events:
             seen.append(event["id"])
             assert event["state"] == state
             places.append(event["text"])
@@ -80,6 +75,8 @@ def test_each_state_is_shown_alike_and_says_what_to_do(
         shows(State.NO_RATE, "48 of 48", "HTTP 429", "requests_per_minute")
         run(Reading(Kind.TRUNCATED, finish_reason="length"))
         shows(State.NO_RATE, "max_tokens")
+        run(Reading(Kind.TEXT, "Your credit balance is used up. Visit the billing page."))
+        shows(State.OUTAGE, "one text", "credit")
         stopped = run(record.FAILED)
         with engine.begin() as connection:
             runs.stop_run(connection, stopped.id, f"{faults.NO_CREDIT} (HTTP 402)")
@@ -119,12 +116,12 @@ def test_a_missing_key_is_reported_at_the_start_unless_another_worker_has_it(
 ):
     configure(engine, home, table(server, api_key_env="UNSET_KEY"))
     models = load_settings().config.models
-    with crew([Worker(engine, models).run]), serve(engine) as client:
+    with in_threads([Worker(engine, models).run]), serve(engine) as client:
         until(lambda: health(engine).state is State.UNAVAILABLE)
         assert "UNSET_KEY is not set" in caplog.text
         assert words(client, "/status").count("UNSET_KEY")
         monkeypatch.setenv("UNSET_KEY", "key")
-        with crew([Worker(engine, models).run]):
+        with in_threads([Worker(engine, models).run]):
             until(lambda: health(engine).state is State.NEW)
     assert count(engine, "runs") == 0
 

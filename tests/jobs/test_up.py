@@ -13,7 +13,7 @@ from app.pipeline.probe.tracking import checked_probes
 from app.settings import load_settings
 from app.store.db.cluster import Cluster
 from app.store.work.status import read_status
-from jobs.home import bundle_marker, furnish
+from jobs.home import bundle_marker, write_default_config
 from jobs.website import listen
 from tests.support.cli import observatory
 from tests.support.jobs import configure, count, one, table, until, write_questions
@@ -70,13 +70,13 @@ def test_a_new_home_without_the_local_extra_has_the_bundled_record_and_advice(
 
 def test_the_bundled_record_is_owed_only_to_a_new_home_until_it_is_loaded(home):
     config = home / "observatory.toml"
-    assert furnish(home, bundled=True)
-    assert not furnish(home, bundled=True)
+    assert write_default_config(home, bundled=True)
+    assert not write_default_config(home, bundled=True)
     assert bundle_marker(home).exists()
-    furnish(home, bundled=False)
+    write_default_config(home, bundled=False)
     assert not bundle_marker(home).exists()
     config.write_text("")
-    assert not furnish(home, bundled=True)
+    assert not write_default_config(home, bundled=True)
     assert config.read_text() == "" and not bundle_marker(home).exists()
 
 

@@ -79,7 +79,7 @@ def test_a_run_cap_holds_across_workers_and_is_used_up(engine, home, server):
     server.latency = 0.02
     probes = configure(engine, home, table(server, run_cap=300, **PRICES))
     [probe] = probes.values()
-    assert worst_case_cost(probe.target, probe.question_set.questions[0]) == 40
+    assert worst_case_cost(probe.target.config, probe.question_set.questions[0]) == 40
     run_all(engine, probes, 2)
     spent = server.count * REPLY_COST
     assert 300 - 40 < spent <= 300

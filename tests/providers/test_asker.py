@@ -12,11 +12,22 @@ from app.domain.questions import Question
 from app.providers import account_key, ask_all, open_asker, plan, worst_case_cost
 from app.providers.asker import wait_after
 from app.providers.presets import service_of
-from tests.support.model_server import ANSWER, BLOCK, BROKEN, CUT, DROP, HANG, Response, error
+from tests.support.model_server import (
+    ANSWER,
+    BLOCK,
+    BROKEN,
+    CUT,
+    DROP,
+    HANG,
+    Response,
+    error,
+    own_words,
+)
 
 KEY = "sk-live/0123+456789"
 QUESTIONS = [Question(f"q{n}", f"c{n // 4}", f"Question {n}?") for n in range(40)]
 USER = {"role": "user", "content": "Why tides?"}
+TIDES = own_words(ANSWER, "Why tides?")
 TUNED = {"system_prompt": "Be brief.", "temperature": 0, "max_tokens": 99, "api_key_env": "ACME"}
 
 
@@ -89,7 +100,7 @@ def test_each_protocol_sends_its_own_shape(protocol, path, headers, body, server
     [request] = server.requests
     assert (request.path, request.json, reply.request) == (path, body, body)
     assert headers.items() <= request.headers.items()
-    assert (reply.question_id, reply.sample, reply.reading.text) == ("q", 3, ANSWER)
+    assert (reply.question_id, reply.sample, reply.reading.text) == ("q", 3, TIDES)
     assert (reply.reading.served_model, reply.reading.host) == ("acme-1", "127.0.0.1")
 
 
@@ -143,7 +154,7 @@ def test_a_passing_fault_is_retried_with_the_hook_before_each_attempt(fault, ser
 
     server.behaviour = lambda request: ANSWER if request.repeat else fault
     reply = ask(hook=hook)
-    assert (reply.reading.text, reply.attempts, seen) == (ANSWER, 2, [0, 1])
+    assert (reply.reading.text, reply.attempts, seen) == (TIDES, 2, [0, 1])
 
 
 @pytest.mark.parametrize("fault", [HANG, Response(fault="trickle", text="word " * 9000)])
@@ -213,7 +224,7 @@ def test_odd_characters_travel_both_ways(server, ask):
 
 def test_cost_follows_the_prices_and_is_never_understated(server, ask, target):
     prices = {"input_price": 1e6, "output_price": 2e6, "max_tokens": 50}
-    worst = worst_case_cost(target(**prices), Question("q", "c", "Why tides?"))
+    worst = worst_case_cost(target(**prices).config, Question("q", "c", "Why tides?"))
     assert worst == (10 + 64) + 2 * 50
     assert ask().cost is None
     server.behaviour = lambda request: "One two three"
@@ -277,7 +288,7 @@ def test_requests_keep_to_the_rate(target):
 def test_a_dead_key_stops_the_run(server, target):
     server.behaviour = lambda request: ANSWER if request.number < 5 else error(401)
     kinds = [reply.reading.kind for reply in run_all(target(concurrency=1))]
-    assert (kinds, server.count) == (["text"] * 5 + ["fatal"], 6)
+    assert (kinds, server.count) == (["text"] * 5 + ["retry"] * 8 + ["fatal"], 14)
 
 
 def test_odd_rejections_lose_only_their_own_prompts(server, target):

@@ -13,7 +13,7 @@ from sqlalchemy.exc import OperationalError
 from app.pipeline.probe.scheduling import adopt, start_run
 from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
-from jobs.crew import crew
+from jobs.crew import in_threads
 from jobs.sweeper import sweep_until
 from jobs.worker import Worker
 from tests.support.cli import COMMAND
@@ -86,7 +86,7 @@ def bring_slot_forward(engine):
 def workers(engine, number=1):
     team = [Worker(engine) for _ in range(number)]
     parts = [worker.run for worker in team] + [partial(sweep_until, engine)] * number
-    with crew(parts):
+    with in_threads(parts):
         yield team
 
 

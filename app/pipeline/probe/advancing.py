@@ -51,12 +51,11 @@ def supply(connection: Connection, run_id: int) -> bool:
     reason = run.stop_reason
     if not reason and is_over(connection, run, releases.database_time(connection)):
         reason = TOO_OLD
-    if reason:
-        queue.clear(connection, run.id)
     # Before the replies are read: a worker finishes a job and stores its replies together.
-    if queue.has_jobs(connection, run.id):
-        if reason:
-            runs.stop_run(connection, run.id, reason)
+    if reason and not queue.clear(connection, run.id):
+        runs.stop_run(connection, run.id, reason)
+        return False
+    if run.id in queue.runs_with_jobs(connection):
         return False
     target, missing = target_of(run), _missing(connection, run)
     if len(missing) == run.planned and not can_afford(connection, run, target.config):
@@ -95,8 +94,7 @@ def abandon(connection: Connection, run_id: int) -> None:
     run = runs.get_run(connection, run_id, lock=True)
     if run.state is not RunState.ASKING or run.confirms or probing.is_begun(connection, run.id):
         return
-    queue.clear(connection, run.id)
-    if not queue.has_jobs(connection, run.id) and not probing.is_begun(connection, run.id):
+    if queue.clear(connection, run.id) and not probing.is_begun(connection, run.id):
         runs.stop_run(connection, run.id, NOT_SET_UP)
         runs.finish_run(connection, run.id, RunState.DONE, due=False)
 
@@ -108,13 +106,13 @@ def runs_to_advance(connection: Connection) -> list[Run]:
         return []
     now, queued = (
         releases.database_time(connection),
-        queue.runs_with_jobs(connection, waiting=False),
+        queue.runs_with_jobs(connection),
     )
     return [run for run in asking if run.id not in queued or is_over(connection, run, now)]
 
 
 def advance(engine: Engine, run_id: int) -> None:
-    """Supply a run, conclude it if it is whole, and go on to any confirmation."""
+    """Queue what a run lacks, conclude it if it is whole, and go on to any confirmation."""
     with engine.begin() as connection:
         whole = supply(connection, run_id)
     if whole and (confirmation := conclude(engine, run_id)):

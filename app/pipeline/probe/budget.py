@@ -1,4 +1,4 @@
-"""Spending caps. A request is sent only if its worst case fits under them."""
+"""Spending caps. A request is sent only with money set aside for its worst case."""
 
 from enum import StrEnum
 from uuid import UUID
@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from app.domain import faults
 from app.domain.runs import Run
+from app.providers.costs import Price
 from app.settings import ModelConfig
 from app.store.work import spending
 
@@ -28,25 +29,31 @@ def reserve(
     process: UUID,
     run_id: int,
     config: ModelConfig,
-    amount: float,
-) -> bool | Cap:
-    """True if reserved; False if it may fit once others have settled; else the cap in the way."""
+    price: Price,
+) -> float | Cap | None:
+    """The amount reserved; None if there may be room once others have settled; else the cap.
+
+    When the full price no longer fits, a call gets all that is left, and so runs alone.
+    """
     spending.lock_budget(connection, config.id)
-    if spending.is_reserved(connection, reservation):
-        return True
+    # An earlier try may have been committed without our hearing of it.
+    spending.release(connection, [reservation])
     of_run, of_month = spending.balances(connection, run_id, config.id)
-    fits = True
-    for cap, limit, balance in (
-        (Cap.RUN, config.run_cap, of_run),
-        (Cap.MONTH, config.month_cap, of_month),
-    ):
-        if limit is not None:
-            if balance.spent + amount > limit:
-                return cap
-            fits &= balance.spent + balance.reserved + amount <= limit
-    if fits:
-        spending.reserve(connection, reservation, process, run_id, amount)
-    return fits
+    limits = [
+        (cap, limit - balance.spent, balance.reserved)
+        for cap, limit, balance in (
+            (Cap.RUN, config.run_cap, of_run),
+            (Cap.MONTH, config.month_cap, of_month),
+        )
+        if limit is not None
+    ]
+    if reached := next((cap for cap, left, _ in limits if left < price.least), None):
+        return reached
+    amount = min(price.most, *(left for _, left, _ in limits))
+    if any(reserved + amount > left for _, left, reserved in limits):
+        return None
+    spending.reserve(connection, reservation, process, run_id, amount)
+    return amount
 
 
 def can_afford(connection: Connection, run: Run, config: ModelConfig) -> bool:

@@ -8,6 +8,7 @@ from app.domain.errors import InputError
 from app.pipeline.probe.runs import Probe, probes_of, register
 from app.pipeline.publish.keys import edits_in, save_edits
 from app.providers import check_model
+from app.providers.checks import check_run_size
 from app.providers.keys import Key
 from app.questions import set_name
 from app.settings import ModelConfig, Settings
@@ -21,7 +22,10 @@ def checked_probes(settings: Settings) -> list[Probe]:
             check_model(model)
         except InputError as error:
             raise InputError(f"{settings.path}: {error}") from None
-    return [probe for model in settings.config.models for probe in probes_of(settings, model)]
+    probes = [probe for model in settings.config.models for probe in probes_of(settings, model)]
+    for probe in probes:
+        check_run_size(probe.target.config, len(probe.question_set.questions))
+    return probes
 
 
 def key_problems(models: Iterable[ModelConfig]) -> dict[str, InputError]:

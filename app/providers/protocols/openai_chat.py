@@ -4,6 +4,8 @@ from app.providers.fields import Json, count, first, label, string, table, table
 from app.providers.wire import Content, bearer, stated, stops
 from app.settings import Target
 
+_NEWER_CAP = ("openai", "azure", "dashscope", "dashscope-intl")
+
 
 def path(target: Target) -> str:
     return "/chat/completions"
@@ -16,8 +18,9 @@ def headers(target: Target, service: str | None, key: str) -> dict[str, str]:
 def request(target: Target, service: str | None, prompt: str) -> Json:
     config = target.config
     system = [{"role": "system", "content": config.system_prompt}] if config.system_prompt else []
-    # OpenAI's reasoning models reject the older name, and other services ignore the newer.
-    cap = "max_completion_tokens" if service in ("openai", "azure") else "max_tokens"
+    # OpenAI's reasoning models reject the older name, and at DashScope it leaves out reasoning.
+    # Other services ignore the newer.
+    cap = "max_completion_tokens" if service in _NEWER_CAP else "max_tokens"
     return stated(
         model=config.model,
         messages=[*system, {"role": "user", "content": prompt}],

@@ -1,7 +1,7 @@
 """The parser's codes, and the verdicts that people lay over them."""
 
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from sys import intern
 from typing import Any
@@ -21,6 +21,7 @@ from app.store.schema.record import codes, questions, replies, reply_texts, verd
 
 _STREAM = {"yield_per": 2000}
 _BATCH = 500
+_BATCH_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,20 +38,36 @@ def codable_replies(
     connection: Connection, run_id: int, *, uncoded_by: str | None = None
 ) -> Iterator[list[Codable]]:
     """A run's replies in batches: all of them, or those with no code from that parser version."""
-    wanted = select(replies.c.id).where(replies.c.run_id == run_id).order_by(replies.c.id)
+    size = func.coalesce(func.octet_length(reply_texts.c.text), 0)
+    wanted = select(replies.c.id, size).outerjoin(reply_texts).where(replies.c.run_id == run_id)
     if uncoded_by is not None:
         wanted = wanted.where(~exists().where(_code_of(uncoded_by)))
-    ids = array("q", connection.scalars(wanted, execution_options=_STREAM))
+    batches = list(
+        _batches(connection.execute(wanted.order_by(replies.c.id), execution_options=_STREAM))
+    )
     asked = (column for column in questions.c if column.name != "id")
     query = select(replies, reply_texts.c.text, *asked).join(questions).outerjoin(reply_texts)
-    for start in range(0, len(ids), _BATCH):
-        batch = query.where(replies.c.id.in_(ids[start : start + _BATCH])).order_by(replies.c.id)
+    for ids in batches:
+        batch = query.where(replies.c.id.in_(ids)).order_by(replies.c.id)
         yield [
             Codable(
                 r.id, question_from(r), None if r.text is None else reading_from(r), r.text_hash
             )
             for r in connection.execute(batch)
         ]
+
+
+def _batches(sized: Iterable[Sequence[int]]) -> Iterator[Sequence[int]]:
+    """Ids, from (id, bytes), in batches that are bounded in both."""
+    ids, total = array("q"), 0
+    for reply_id, size in sized:
+        if ids and (len(ids) == _BATCH or total + size > _BATCH_BYTES):
+            yield ids
+            ids, total = array("q"), 0
+        ids.append(reply_id)
+        total += size
+    if ids:
+        yield ids
 
 
 def _code_of(parser_version: str) -> ColumnElement[bool]:

@@ -10,7 +10,6 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
-    LargeBinary,
     Table,
     Text,
     Uuid,
@@ -23,19 +22,6 @@ from app.store.schema.record import now, required
 
 #: Left out of backups. Workers queue again whatever an open run lacks.
 _TRANSIENT = {"transient": True}
-
-# pgqueuer's own, with the columns that we read.
-jobs = Table(
-    "pgqueuer",
-    metadata,
-    Column("id", BigInteger, primary_key=True),
-    Column("entrypoint", Text),
-    Column("status"),
-    Column("payload", LargeBinary),
-    Column("attempts", Integer),
-    Column("queue_manager_id", Uuid),
-    info=_TRANSIENT | {"foreign": True},
-)
 
 heartbeats = Table(
     "heartbeats",

@@ -34,7 +34,7 @@ def leave(connection: Connection, process: UUID) -> None:
     connection.execute(delete(heartbeats).where(heartbeats.c.process == process))
 
 
-def bury_workers(connection: Connection) -> None:
+def remove_dead_workers(connection: Connection) -> None:
     """Remove those whose connection has ended, or that have been silent too long.
 
     Call it only after being connected for `RECONNECT`: after an outage, everyone has been silent.
@@ -48,7 +48,7 @@ def bury_workers(connection: Connection) -> None:
     connection.execute(delete(heartbeats).where(heartbeats.c.process.in_(chosen)))
 
 
-def bury_schedulers(connection: Connection) -> None:
+def remove_dead_schedulers(connection: Connection) -> None:
     """Only a live scheduler calls this, so the last one to die stays on the status page."""
     silent = func.clock_timestamp() - heartbeats.c.beat_at > SILENCE
     connection.execute(delete(heartbeats).where(heartbeats.c.role == Role.SCHEDULER.value, silent))

@@ -161,7 +161,7 @@ def runs_in_progress(connection: Connection) -> list[OpenRun]:
 def _results() -> Select[Any]:
     """Runs, each with what its latest edition says."""
     edition = (
-        select(editions.c.complete, editions.c.observed)
+        select(editions.c.complete, editions.c.outage, editions.c.observed)
         .where(editions.c.run_id == runs.c.id)
         .order_by(editions.c.id.desc())
         .limit(1)
@@ -172,8 +172,8 @@ def _results() -> Select[Any]:
 
 
 def _result(connection: Connection, row: Row[Any]) -> RunResult:
-    if row.complete or row.stop_reason:
-        return RunResult(has_rate=bool(row.complete), stop_reason=row.stop_reason)
+    if row.complete or row.stop_reason or row.outage:
+        return RunResult(bool(row.complete), stop_reason=row.stop_reason, outage=bool(row.outage))
     failed = replies.c.kind.in_([kind.value for kind in FAULTS])
     query = (
         select(failed, replies.c.detail, func.count())
@@ -224,7 +224,7 @@ def _series_rows(connection: Connection) -> Sequence[Row[Any]]:
 
 def _tracked(connection: Connection, row: Row[Any], status: Status) -> Tracked:
     run = next((run for run in status.open_runs if run.series_id == row.series_id), None)
-    progress = run and (run.last_reply_at or run.started_at)
+    progress = (run.last_reply_at or run.started_at) if run else None
     asked_in_full = run and run.stored == run.planned
     due = row.next_slot
     if due and row.schedule and row.observed_at and row.observed_at > due:
