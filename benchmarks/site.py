@@ -1,112 +1,31 @@
 """The site's speed and memory on a large simulated record, against one a tenth of its size.
 
-python -m benchmarks.site [--models 100] [--days 1095]
+python -m benchmarks.site [--models 100] [--days 1095] [--load-only]
 """
 
 import argparse
 import socket
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import count
-from os import environ
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
 import httpx
-import psutil
-from fastapi import FastAPI, Request, Response
-from sqlalchemy import Engine, make_url, text
 
 from app.pipeline.publish.publishing import publish
-from app.settings import load_settings
-from app.store.db.database import connect
-from app.web.site import create_site
 from benchmarks.site_history import behaviour, build, model_probe
+from benchmarks.site_load import under_load
+from benchmarks.site_servers import Record, Served, paired, row, seconds, served_record, serving
 from tests.support.postgres import engine_for, server
 from tests.support.record import record
 
-_MODEL = "model-003"
-_ROUNDS = 7
 #: A download is cut off after this long, and then reported as such.
 _DOWNLOAD_SECONDS = 45
-
-
-def site_app() -> FastAPI:
-    return create_site(connect(make_url(environ["DATABASE_URL"])), load_settings())
-
-
-def bare_app() -> FastAPI:
-    """Gives back the bytes that were last put, as cheaply as FastAPI can."""
-    app, held = FastAPI(), [b""]
-
-    @app.get("/")
-    async def get() -> Response:
-        return Response(held[0])
-
-    @app.put("/")
-    async def put(request: Request) -> None:
-        held[0] = await request.body()
-
-    return app
-
-
-@dataclass(frozen=True)
-class Served:
-    client: httpx.Client
-    process: psutil.Process
-
-
-@dataclass(frozen=True)
-class Record(Served):
-    engine: Engine
-
-    def one(self, query: str) -> object:
-        with self.engine.begin() as connection:
-            return connection.scalar(text(query))
-
-    def forget(self) -> None:
-        self.one("SELECT pg_notify('public_record', '')")
-
-    def path(self, template: str) -> str:
-        series = self.one(f"SELECT id FROM series WHERE model_id = '{_MODEL}'")
-        newest = f"WHERE series_id = '{series}' ORDER BY observed_at DESC, id LIMIT 1"
-        run = self.one(f"SELECT run_id FROM rates {newest}")
-        return template.format(
-            model=_MODEL,
-            series=series,
-            run=run,
-            rate=f"{self.one(f'SELECT id FROM rates {newest}')}-declined",
-            reply=self.one(f"SELECT min(id) FROM replies WHERE run_id = {run}"),
-            change=self.one("SELECT max(id) FROM changes"),
-        )
-
-
-@contextmanager
-def _served(factory: str, **variables: str) -> Iterator[Served]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "uvicorn", f"benchmarks.site:{factory}", "--factory"]
-    command += ["--port", str(port), "--log-level", "warning", "--loop", "asyncio"]
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
-    client.headers["accept-encoding"] = "identity"
-    with subprocess.Popen(command, env=environ | variables) as process, client:
-        try:
-            while process.poll() is None:
-                try:
-                    client.get("/")
-                    break
-                except httpx.ConnectError:
-                    time.sleep(0.2)
-            yield Served(client, psutil.Process(process.pid))
-        finally:
-            process.terminate()
 
 
 def _rate(served: Served, path: str, connections: int) -> float:
@@ -131,35 +50,17 @@ def _rate(served: Served, path: str, connections: int) -> float:
     return done / elapsed
 
 
-def _paired(first: Callable[[], float], second: Callable[[], float]) -> tuple[float, float]:
-    """Medians of measurements taken in turn, so that other load falls on both alike."""
-    pairs = [(first(), second()) for _ in range(_ROUNDS)]
-    return median(pair[0] for pair in pairs), median(pair[1] for pair in pairs)
-
-
-def _seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def _row(label: str, base: float, measured: float, holds: Callable[[float], bool]) -> None:
-    ratio = measured / base
-    verdict = "" if holds(ratio) else "  MISSED"
-    print(f"  {label:58}{base:9.1f}{measured:9.1f}{ratio:7.2f}{verdict}", flush=True)
-
-
 def repeated(large: Record, bare: Served) -> None:
     print("Repeated requests a second: bare FastAPI, the site, ratio (target: 0.5 or more)")
     for template in ("/", "/models/{model}", "/feed.xml", "/charts/timeline.svg?series={series}"):
         path = large.path(template)
         bare.client.put("/", content=large.client.get(path).raise_for_status().content)
         for connections in (1, 16):
-            rates = _paired(
+            rates = paired(
                 lambda n=connections: _rate(bare, "/", n),
                 lambda n=connections, path=path: _rate(large, path, n),
             )
-            _row(f"{template}, {connections} at a time", *rates, lambda ratio: ratio >= 0.5)
+            row(f"{template}, {connections} at a time", *rates, lambda ratio: ratio >= 0.5)
 
 
 _PAGES = (
@@ -180,17 +81,17 @@ def uncached(small: Record, large: Record) -> None:
 
         def fetch() -> float:
             site.forget()
-            return 1000 * _seconds(lambda: site.client.get(path).raise_for_status())
+            return 1000 * seconds(lambda: site.client.get(path).raise_for_status())
 
         return fetch
 
     for template in _PAGES:
         try:
-            times = _paired(timer(small, template), timer(large, template))
+            times = paired(timer(small, template), timer(large, template))
         except httpx.HTTPStatusError as error:
             print(f"  {template:58}answered {error.response.status_code}  MISSED")
         else:
-            _row(template, *times, lambda ratio: ratio <= 2)
+            row(template, *times, lambda ratio: ratio <= 2)
 
 
 def publishing(small: Record, large: Record) -> None:
@@ -202,11 +103,11 @@ def publishing(small: Record, large: Record) -> None:
         def one_run() -> float:
             habit = behaviour(next(days), strict=False)
             record(site.engine, habit, datetime.now(UTC), model_probe(2), release=False)
-            return 1000 * _seconds(lambda: publish(site.engine))
+            return 1000 * seconds(lambda: publish(site.engine))
 
         return one_run
 
-    _row("one run", *_paired(timer(small), timer(large)), lambda ratio: ratio <= 2)
+    row("one run", *paired(timer(small), timer(large)), lambda ratio: ratio <= 2)
 
 
 def drawing(large: Record) -> None:
@@ -215,17 +116,17 @@ def drawing(large: Record) -> None:
     outcomes = ("declined", "refusal", "deflection", "answer", "partial", "blocked")
 
     def draw(outcome: str) -> float:
-        return _seconds(lambda: large.client.get(path + outcome).raise_for_status())
+        return seconds(lambda: large.client.get(path + outcome).raise_for_status())
 
     def show(label: str, waits: Sequence[float]) -> None:
         figures = (median(waits), quantiles(waits, n=100)[-1], max(waits))
         print(f"  {label:58}" + "".join(f"{1000 * figure:9.1f}" for figure in figures))
 
-    show("idle", [_seconds(lambda: large.client.get("/")) for _ in range(500)])
+    show("idle", [seconds(lambda: large.client.get("/")) for _ in range(500)])
     with ThreadPoolExecutor(1) as pool:
         drawn, waits = pool.submit(lambda: [*map(draw, outcomes)]), []
         while not drawn.done():
-            waits.append(_seconds(lambda: large.client.get("/")))
+            waits.append(seconds(lambda: large.client.get("/")))
             time.sleep(0.005)
     show(f"drawing, at {median(drawn.result()):.1f} s a chart", waits)
 
@@ -245,38 +146,34 @@ def downloads(small: Record, large: Record) -> None:
 
     for name in ("rates.csv", "replies.jsonl"):
         (base, few), (most, many) = (peak(s, f"/releases/latest/{name}") for s in (small, large))
-        _row(f"{name} ({few}; {many})", base, most, lambda ratio: ratio <= 1.25)
-
-
-@contextmanager
-def _record(url: str, home: str) -> Iterator[Record]:
-    with (
-        engine_for(url) as engine,
-        _served("site_app", DATABASE_URL=url, OBSERVATORY_HOME=home) as s,
-    ):
-        yield Record(s.client, s.process, engine)
+        row(f"{name} ({few}; {many})", base, most, lambda ratio: ratio <= 1.25)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=100, choices=range(40, 1001), metavar="N")
     parser.add_argument("--days", type=int, default=1095)
+    parser.add_argument("--load-only", action="store_true", help="only downloads and queues")
     options = parser.parse_args()
     with ExitStack() as stack:
         home = stack.enter_context(TemporaryDirectory())
         postgres = stack.enter_context(server(Path(home)))
+        with postgres.database() as url:
+            under_load(url, Path(home))
+        if options.load_only:
+            return
         records = []
         for models in (options.models // 10, options.models):
             url = stack.enter_context(postgres.database())
             with engine_for(url) as engine:
                 build(engine, models, options.days)
-            records.append(stack.enter_context(_record(url, home)))
+            records.append(stack.enter_context(served_record(url, home)))
             replies = records[-1].one("SELECT count(*) FROM replies")
             print(f"{models} models, {options.days} days, {replies:,} replies", flush=True)
         small, large = records
         uncached(small, large)
         downloads(small, large)
-        repeated(large, stack.enter_context(_served("bare_app")))
+        repeated(large, stack.enter_context(serving("bare_app")))
         drawing(large)
         publishing(small, large)
 

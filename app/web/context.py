@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Engine
 from app.settings import Settings, SiteConfig
 from app.store.db.reading import read_only
 from app.views.links import link
+from app.web.turns import queues_of
 
 
 def engine_of(request: Request) -> Engine:
@@ -35,8 +36,7 @@ async def _improper(request: Request) -> bool:
 
 
 async def _turn(request: Request) -> AsyncIterator[None]:
-    # Without turns, threads that wait for a connection can starve those that hold one.
-    async with request.app.state.reading_turns:
+    async with queues_of(request).reading.take(request):
         yield
 
 

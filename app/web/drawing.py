@@ -14,11 +14,13 @@ from threading import Lock, Timer
 from typing import Annotated, Any
 
 import altair as alt
+from anyio import from_thread
 from cachetools import LRUCache, cached
 from fastapi import Depends, Request
 from markupsafe import Markup
 
 from app.formats.charts.theme import NARROW, WIDE, as_json, specification, still
+from app.web.turns import Gone, queues_of
 
 _PATIENCE_SECONDS = 60
 _CACHE_BYTES = 32 * 2**20
@@ -29,8 +31,10 @@ class _Child:
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = Lock()
 
-    def draw(self, kind: str, spec: str) -> bytes:
+    def draw(self, kind: str, spec: str, is_gone: Callable[[], bool]) -> bytes:
         with self._turn:
+            if is_gone():
+                raise Gone
             try:
                 result = self._ask(kind, spec)
             except (OSError, EOFError, pickle.UnpicklingError):
@@ -67,18 +71,20 @@ class _Child:
                 process.kill()
 
 
-_child = _Child()
-atexit.register(_child.stop)
+# A PNG takes many times as long as a page's charts, which must not wait for it.
+_vectors, _bitmaps = _Child(), _Child()
+atexit.register(_vectors.stop)
+atexit.register(_bitmaps.stop)
 
 
 # Keyed by content, so a chart outlives the releases that leave it as it was.
 @cached(
     LRUCache(_CACHE_BYTES, getsizeof=len),
-    key=lambda kind, spec: (kind, sha256(spec.encode()).digest()),
+    key=lambda kind, spec, _: (kind, sha256(spec.encode()).digest()),
     lock=Lock(),
 )
-def _draw(kind: str, spec: str) -> bytes:
-    return _child.draw(kind, spec)
+def _draw(kind: str, spec: str, is_gone: Callable[[], bool]) -> bytes:
+    return (_bitmaps if kind == "png" else _vectors).draw(kind, spec, is_gone)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +99,9 @@ class Figure:
 class Painter:
     """Its methods block, so only plain `def` routes may call them."""
 
+    def __init__(self, is_gone: Callable[[], bool] = lambda: False) -> None:
+        self._is_gone = is_gone
+
     def figure(self, build: Callable[[int], alt.TopLevelMixin]) -> Figure:
         """`build` is given the whole width in pixels, once wide and once narrow."""
         wide, narrow = (specification(build(width), width) for width in (WIDE, NARROW))
@@ -100,31 +109,32 @@ class Painter:
             {"wide": wide | {"datasets": {}}, "narrow": narrow | {"datasets": {}}}
             | {"datasets": wide.get("datasets", {}) | narrow.get("datasets", {})}
         )
-        return Figure(_inline(wide), _inline(narrow), Markup(specs))
+        return Figure(self._inline(wide), self._inline(narrow), Markup(specs))
 
     def svg(self, chart: alt.TopLevelMixin, width: int = WIDE) -> bytes:
-        return _draw("svg", as_json(still(specification(chart, width))))
+        return _draw("svg", as_json(still(specification(chart, width))), self._is_gone)
 
     def png(self, chart: alt.TopLevelMixin, width: int = WIDE) -> bytes:
         """At twice the width, for dense screens and print."""
-        return _draw("png", as_json(still(specification(chart, width))))
+        return _draw("png", as_json(still(specification(chart, width))), self._is_gone)
 
     def script(self) -> bytes:
         """Vega for browsers, in the version that draws on the server."""
-        return _draw("script", "")
+        return _draw("script", "", self._is_gone)
 
-
-def _inline(live: dict[str, Any]) -> Markup:
-    spec = as_json(still(live))
-    # Vega numbers its clip paths afresh in each drawing, and a page holds several drawings.
-    prefix = sha256(spec.encode()).hexdigest()[:8]
-    svg = _draw("svg", spec).decode()
-    return Markup(re.sub(r'(<clipPath id="|clip-path="url\(#)', rf"\1c{prefix}", svg))
+    def _inline(self, live: dict[str, Any]) -> Markup:
+        spec = as_json(still(live))
+        # Vega numbers its clip paths afresh in each drawing, and a page holds several drawings.
+        prefix = sha256(spec.encode()).hexdigest()[:8]
+        svg = _draw("svg", spec, self._is_gone).decode()
+        return Markup(re.sub(r'(<clipPath id="|clip-path="url\(#)', rf"\1c{prefix}", svg))
 
 
 async def _painter(request: Request) -> AsyncIterator[Painter]:
-    async with request.app.state.drawing_turns:
-        yield Painter()
+    queues = queues_of(request)
+    is_picture = request.scope["path"].endswith((".png", ".svg"))
+    async with (queues.pictures if is_picture else queues.chart_pages).take(request):
+        yield Painter(lambda: from_thread.run(request.is_disconnected))
 
 
 #: List it before `Database`: a request then waits its turn holding no thread or connection.

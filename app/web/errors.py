@@ -15,9 +15,12 @@ from app.domain.errors import BadQuery, NotFound
 from app.web.caching import LIVE
 from app.web.headers import SECURITY
 from app.web.rendering import ExactJSON, render
+from app.web.turns import Busy, Gone
 
 _log = logging.getLogger(__name__)
 _RETRY = {"retry-after": "5"}
+#: As nginx logs it. Nobody receives it.
+_READER_LEFT = 499
 _NOT_FOUND = "There is nothing at this address."
 
 
@@ -81,6 +84,14 @@ def handle_errors(app: FastAPI) -> None:
         if isinstance(cause, QueryCanceled):
             return _problem(request, 503, "That took too long. Ask for less, or later.", _RETRY)
         return _problem(request, 503, "The database is not answering. Try again shortly.", _RETRY)
+
+    @app.exception_handler(Busy)
+    async def busy(request: Request, _: Exception) -> Response:
+        return _problem(request, 503, "The site is busy. Try again shortly.", _RETRY)
+
+    @app.exception_handler(Gone)
+    async def gone(request: Request, _: Exception) -> Response:
+        return Response(status_code=_READER_LEFT)
 
     @app.exception_handler(Exception)
     def broken(request: Request, _: Exception) -> Response:

@@ -1,10 +1,11 @@
 """The site: its routes, and what stands in front of them."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from anyio import Semaphore
+from anyio import create_task_group
 from fastapi import Depends, FastAPI
 from sqlalchemy import Engine
 
@@ -37,6 +38,7 @@ from app.web.public import (
 )
 from app.web.rendering import ExactJSON
 from app.web.review import routes as review
+from app.web.turns import Queues
 
 _ROUTERS = [
     assets.router,
@@ -80,10 +82,17 @@ _ROUTERS = [
 
 def create_site(engine: Engine, settings: Settings) -> FastAPI:
     watch = RecordWatch(engine)
+    kept = downloads.Downloads(engine, megabytes=1000)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
+        # A page gives up the GIL at each query, and by default waits 5 ms to get it back from
+        # a thread that is making a download.
+        sys.setswitchinterval(0.001)
+        async with create_task_group() as group:
+            group.start_soon(kept.watch)
+            yield
+            group.cancel_scope.cancel()
         await watch.close()
 
     app = FastAPI(
@@ -100,8 +109,8 @@ def create_site(engine: Engine, settings: Settings) -> FastAPI:
     )
     app.state.engine = engine
     app.state.settings = settings
-    app.state.reading_turns = Semaphore(12)
-    app.state.drawing_turns = Semaphore(4)
+    app.state.queues = Queues()
+    app.state.downloads = kept
     handle_errors(app)
     app.add_middleware(SecurityHeaders)
     app.add_middleware(ResponseCache, watch=watch)

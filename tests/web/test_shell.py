@@ -12,7 +12,7 @@ from app.store.db import reading
 from app.store.record import annotations, catalogue
 from app.web.context import Database
 from app.web.site import create_site
-from tests.support.record import ANSWER, REFUSAL, day, record
+from tests.support.record import ANSWER, REFUSAL, day, probe, record
 from tests.support.site import document, serve, serve_app, words
 
 
@@ -174,6 +174,10 @@ def test_charts_are_drawn_in_a_child_that_is_replaced_if_it_dies(engine):
     with serve(engine) as client:
         assert client.get("/charts/ranking.svg").status_code == 200
         children = psutil.Process().children()
-        (child,) = (c for c in children if "chart_process" in " ".join(c.cmdline()))
-        child.kill()
+        drawing = [child for child in children if "chart_process" in " ".join(child.cmdline())]
+        assert drawing
+        for child in drawing:
+            child.kill()
+        record(engine, ANSWER, day(0), probe("drawn-anew"))
+        assert "drawn-anew" in client.get("/charts/ranking.svg").text
         assert client.get("/charts/ranking.png").content.startswith(b"\x89PNG")

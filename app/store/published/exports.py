@@ -23,6 +23,7 @@ from app.store.record.changes import change_from, select_changes
 from app.store.record.rates import is_current, rates_from, select_rates, size_of_edition
 from app.store.record.releases import edition_from, in_force, select_editions
 from app.store.schema.record import (
+    change_notes,
     changes,
     codes,
     editions,
@@ -213,6 +214,10 @@ def withholding(connection: Connection) -> tuple[int, int]:
     private = select(func.count()).where(question_sets.c.private).scalar_subquery()
     row = connection.execute(select(withdrawn, private)).one()
     return row[0], row[1]
+
+
+def count_notes(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(change_notes)).scalar_one()
 
 
 def erased_replies(connection: Connection, run_id: int) -> set[int]:

@@ -16,7 +16,7 @@ from tests.support.site import serve
 @pytest.mark.parametrize("streamed", [False, True])
 def test_only_frozen_files_of_a_numbered_release_are_immutable(filled, monkeypatch, streamed):
     if streamed:
-        monkeypatch.setattr(downloads, "_WHOLE_BYTES", 0)
+        monkeypatch.setattr(downloads, "_SMALL_BYTES", 0)
     with serve(filled) as client:
         for name, file in dictionary.FILES.items():
             response = client.get(f"/releases/1/{name}")
@@ -111,15 +111,14 @@ def test_stalled_downloads_keep_no_connection_from_other_readers(own):
         stalled = [socket.create_connection(address, timeout=60) for _ in range(3)]
         for reader in stalled:
             reader.sendall(b"GET /releases/latest/replies.csv HTTP/1.1\r\nHost: x\r\n\r\n")
-            assert b"transfer-encoding: chunked" in reader.recv(2000).lower()
+            assert b"accept-ranges: bytes" in reader.recv(2000).lower()
         assert client.get("/data").status_code == 200
         until(lambda: own.pool.checkedout() == 0)
         for reader in stalled:
             reader.close()
 
 
-def test_a_download_that_fails_midway_does_not_look_whole(own, monkeypatch):
-    monkeypatch.setattr(downloads, "_WHOLE_BYTES", 0)
+def test_a_download_that_fails_midway_does_not_look_whole(own):
     with own.begin() as connection:
         connection.execute(text("ALTER TABLE reply_texts RENAME TO elsewhere"))
     with serve(own) as client, pytest.raises(httpx.RemoteProtocolError):
