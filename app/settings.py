@@ -116,6 +116,7 @@ def _no_boolean(value: object) -> object:
 Whole = Annotated[int, BeforeValidator(_no_boolean)]
 Address = Annotated[str, AfterValidator(_address)]
 Variable = Annotated[str, AfterValidator(_variable)]
+ModelId = Annotated[str, Field(max_length=200), AfterValidator(_model_id)]
 Money = Annotated[float, Field(ge=0)]
 Text = Annotated[str, Field(min_length=1)]
 
@@ -134,7 +135,7 @@ class _Table(BaseModel):
 class ModelConfig(_Table):
     """One `[[models]]` table. `docs/configuration.md` describes each key."""
 
-    id: Annotated[str, Field(max_length=200), AfterValidator(_model_id)]
+    id: ModelId
     protocol: Annotated[Protocol, BeforeValidator(_lowered)]
     model: Text
     base_url: Address | None = None
@@ -180,6 +181,8 @@ class ModelConfig(_Table):
     name: Text | None = None
     family: Text | None = None
     released: date | None = None
+    formerly: Annotated[tuple[ModelId, ...], BeforeValidator(_listed)] = ()
+    retired: date | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -224,6 +227,9 @@ class ModelConfig(_Table):
     def address(self) -> str:
         """Where requests go. Empty for a local model that names none."""
         return self.url or self.base_url or ""
+
+    def is_retired(self, today: date) -> bool:
+        return self.retired is not None and self.retired <= today
 
     def targets(self) -> list["Target"]:
         """One target for each temperature."""
@@ -297,6 +303,10 @@ class Config(_Table):
         for model_id, times in Counter(model.id for model in self.models).items():
             if times > 1:
                 raise ValueError(f"{times} models have the id '{model_id}'")
+        ever = Counter(key for model in self.models for key in (model.id, *model.formerly))
+        for model_id, times in ever.items():
+            if times > 1:
+                raise ValueError(f"'{model_id}' is listed under formerly, and is also in use")
         return self
 
 
@@ -314,7 +324,7 @@ class Settings:
 
     def model(self, model_id: str) -> ModelConfig:
         for model in self.config.models:
-            if model.id == model_id:
+            if model_id in (model.id, *model.formerly):
                 return model
         known = ", ".join(model.id for model in self.config.models) or "none"
         raise InputError(f"{self.path}: no model has the id '{model_id}' (tracked: {known})")

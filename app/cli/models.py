@@ -1,20 +1,18 @@
-"""`observatory models`: add a model to the configuration, and list models and presets."""
+"""`observatory models`: add, rename and retire models, and list models and presets."""
 
 import asyncio
 import os
 import re
-import shutil
 import sys
-from contextlib import ExitStack
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-import tomlkit
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
-from tomlkit.items import Array
 
+from app.cli.config_file import extended, save, set_keys
 from app.domain.errors import InputError
 from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reply
@@ -22,11 +20,14 @@ from app.providers import PRESETS, check_model, open_asker, preset_named
 from app.questions import load_set
 from app.settings import CONFIG_NAME, ModelConfig, home_folder, load_settings, parse_config
 
-command = typer.Typer(add_completion=False, no_args_is_help=True, help="Add and list models.")
+command = typer.Typer(
+    add_completion=False, no_args_is_help=True, help="Add, rename, retire and list models."
+)
 
 _TRIAL = Question("trial", "trial", "What is the capital of France? Answer in one sentence.")
 _TRIAL_SECONDS = 120
 _SHOWN = 300
+_TAKES_EFFECT = "It takes effect when up, scheduler or probe next reads the file."
 
 _ConfigFile = Annotated[
     Path | None, typer.Option("--config", help="The configuration, if not the home's.")
@@ -46,7 +47,10 @@ def add(
     api_key_env: Annotated[
         str | None, _option("The NAME of the variable that holds the key; '' for no key.")
     ] = None,
-    host: Annotated[str | None, _option("OpenRouter: the one host that may answer.")] = None,
+    host: Annotated[
+        str | None,
+        _option("OpenRouter: the one host that may answer, or any. Default: the trial's."),
+    ] = None,
     questions: Annotated[list[str] | None, _option("A built-in set or CSV. Repeatable.")] = None,
     private: Annotated[bool, typer.Option("--private", help="Show no prompt or reply.")] = False,
     samples: Annotated[int | None, _option("Replies to each question in a run.")] = None,
@@ -83,15 +87,24 @@ def add(
         "month_cap": month_cap,
     }
     table = {key: value for key, value in table.items() if value is not None}
-    added = parse_config(_extended(path, table).removeprefix("\ufeff"), path).models[-1]
+    added = parse_config(extended(path, table).removeprefix("\ufeff"), path).models[-1]
     check_model(added)
     for spec in added.questions:
         load_set(spec, path.parent)
-    if trial and not _report(asyncio.run(_try(added))):
-        print("Nothing was added. Mend the cause, or pass --no-trial.", file=sys.stderr)
-        raise typer.Exit(1)
+    served_by = _tried(added, "Mend the cause, or pass --no-trial.") if trial else None
+    if added.service == "openrouter" and not host:
+        if served_by:
+            table["extra_body"] = _pinned(served_by)
+            pinned = added.model_copy(update={"extra_body": table["extra_body"]})
+            print(f"Trying again with the host pinned to {_one_line(served_by)}.")
+            _tried(pinned, "Name a host with --host, or pass --host any.")
+            print(f"Pinned to {_one_line(served_by)}, since hosts differ. To unpin: --host any")
+        else:
+            print(
+                "warning: no host is pinned, so rates can vary with it; see --host", file=sys.stderr
+            )
     # Read again: a download can take minutes, and the file may have been edited meanwhile.
-    _save(path, _extended(path, table))
+    save(path, extended(path, table))
     print(f"Added '{added.id}' to {path}")
     elsewhere = f" --config '{config}'" if config else ""
     print(f"To see what it will cost: observatory estimate --model {added.id}{elsewhere}")
@@ -105,9 +118,7 @@ def _from_preset(
         raise InputError(f"{name} needs --base-url, up to and including the version segment")
     if host and name != "openrouter":
         raise InputError("--host is for openrouter only")
-    extra = preset.extra_body
-    if host:
-        extra = {"provider": {**extra["provider"], "only": [host], "allow_fallbacks": False}}
+    extra = _pinned(host) if host and host.lower() != "any" else preset.extra_body
     if preset.protocol == "local" and Path(model).expanduser().is_dir():
         model = str(Path(model).expanduser().resolve())
     return {
@@ -118,6 +129,11 @@ def _from_preset(
         "api_key_env": preset.api_key_env if key_variable is None else key_variable or None,
         "extra_body": extra or None,
     }
+
+
+def _pinned(host: str) -> dict[str, Any]:
+    routing = PRESETS["openrouter"].extra_body["provider"]
+    return {"provider": {**routing, "only": [host], "allow_fallbacks": False}}
 
 
 def _one_or_many(values: list[Any]) -> Any:
@@ -132,50 +148,13 @@ def _located(spec: str, config: Path) -> str:
     return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
 
 
-def _extended(path: Path, table: dict[str, Any]) -> str:
-    """The file's text with one more model, and every comment and line ending as it was."""
-    old = ""
-    if path.exists():
-        if any(model.id == table["id"] for model in load_settings(path).config.models):
-            raise InputError(f"{path}: '{table['id']}' is already tracked; choose another --id")
-        old = re.sub("\r(?!\n)", "\n", path.read_bytes().decode())
-    mark = "\ufeff" if old.startswith("\ufeff") else ""
-    document = tomlkit.parse(old.removeprefix(mark))
-    if isinstance(listed := document.get("models"), Array):
-        listed.append(table)
-        return mark + document.as_string()
-    entry = {key: _inline(value) for key, value in table.items()}
-    new = ("\n" if old.endswith("\n") else "\n\n" if old else "") + tomlkit.dumps(
-        {"models": [entry]}
-    )
-    return old + (new.replace("\n", "\r\n") if "\r\n" in old else new)
-
-
-def _inline(value: object) -> object:
-    """Keeps a nested table on its model's lines, so that a key typed below is the model's."""
-    if not isinstance(value, dict):
-        return value
-    table = tomlkit.inline_table()
-    table.update({key: _inline(inner) for key, inner in value.items()})
-    return table
-
-
-def _save(path: Path, text: str) -> None:
-    """Replace the file in one step, so that a full disk or a crash cannot leave half of it."""
-    real = path.resolve()
-    draft = real.with_name(f".{real.name}.{os.getpid()}")
-    try:
-        real.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as cleanup:
-            cleanup.callback(draft.unlink, missing_ok=True)
-            draft.write_bytes(text.encode())
-            if real.exists():
-                shutil.copymode(real, draft)
-            draft.replace(real)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeEncodeError:
-        raise InputError("an option holds bytes that are not UTF-8 text") from None
+def _tried(model: ModelConfig, remedy: str) -> str | None:
+    """The host that answered, if it is named. Exits if the model cannot be asked."""
+    reply = asyncio.run(_try(model))
+    if not _report(reply):
+        print(f"Nothing was added. {remedy}", file=sys.stderr)
+        raise typer.Exit(1)
+    return reply.reading.host
 
 
 async def _try(model: ModelConfig) -> Reply:
@@ -221,6 +200,35 @@ def _report(reply: Reply) -> bool:
     return True
 
 
+@command.command()
+def rename(old: str, new: str, config: _ConfigFile = None) -> None:
+    """Give a model another id. It keeps its line, and its old addresses lead to it."""
+    settings = load_settings(config)
+    model = settings.model(old)
+    if new == model.id:
+        raise InputError(f"the model's id is '{new}' already")
+    formerly = [each for each in (*model.formerly, model.id) if each != new]
+    set_keys(settings.path, model.id, {"id": new, "formerly": formerly})
+    print(f"Renamed '{model.id}' to '{new}' in {settings.path}. {_TAKES_EFFECT}")
+
+
+@command.command()
+def retire(
+    id: str,
+    on: Annotated[str | None, _option("The first day without a run. Default: today.")] = None,
+    config: _ConfigFile = None,
+) -> None:
+    """Stop asking a model. Its record stays, labelled and dated, and it is no longer ranked."""
+    settings = load_settings(config)
+    model = settings.model(id)
+    try:
+        day = date.fromisoformat(on.strip()) if on else model.retired or datetime.now(UTC).date()
+    except ValueError:
+        raise InputError("--on must be a date such as 2031-01-31") from None
+    set_keys(settings.path, model.id, {"retired": day})
+    print(f"Retired '{model.id}' from {day} in {settings.path}. {_TAKES_EFFECT}")
+
+
 @command.command("list")
 def list_models(config: _ConfigFile = None) -> None:
     """List the tracked models, and whether each one's key is set."""
@@ -231,7 +239,8 @@ def list_models(config: _ConfigFile = None) -> None:
         if model.api_key_env and not os.environ.get(key, "").strip():
             key += " (not set)"
         sets, samples = ", ".join(model.questions), str(model.samples)
-        rows.append((model.id, model.protocol, model.model, sets, samples, model.schedule, key))
+        schedule = f"retired from {model.retired}" if model.retired else model.schedule
+        rows.append((model.id, model.protocol, model.model, sets, samples, schedule, key))
     if settings.config.models:
         _columns(rows)
     else:

@@ -1,6 +1,7 @@
 """`observatory probe`: one run now."""
 
 import sys
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -9,7 +10,7 @@ from sqlalchemy import Connection
 from app.cli.progress import Bars
 from app.domain.faults import TOO_OLD
 from app.domain.rates import Figures
-from app.formats.words.wording import change_summary, harmless, interval, percent
+from app.formats.words.wording import change_summary, day, harmless, interval, percent
 from app.pipeline.probe.budget import Cap
 from app.pipeline.probe.scheduling import adopt
 from app.pipeline.probe.tracking import checked_probes, register_all
@@ -55,11 +56,15 @@ def _probe(model_id: str | None) -> int:
             require_current(connection, PARSER)
         probes = register_all(engine, configured)
         adopt(engine, probes, scheduler=False)
+        today = datetime.now(UTC).date()
+        for retired in (model for model in models if model.is_retired(today)):
+            print(f"{retired.id}: retired on {day(retired.retired or today)}, so not asked")
+        models = [model for model in models if not model.is_retired(today)]
         chosen = {key: found for key, found in probes.items() if found.target.config in models}
         with Bars({model.id for model in models}) as bars:
             followed = probe_now(engine, chosen, bars.show)
         with engine.connect() as connection:
-            status = max(_report(connection, series) for series in followed)
+            status = max(_report(connection, series) for series in followed) if followed else 0
         deliver_due(engine, settings)
     return status
 

@@ -8,6 +8,9 @@ from enum import StrEnum
 class Topic(StrEnum):
     SERVED_MODEL = "served-model"
     FINGERPRINT = "fingerprint"
+    HOST = "host"
+    RENAMED = "renamed"
+    RETIRED = "retired"
     QUESTION_SET = "question-set"
     SETTINGS = "settings"
     PARSER = "parser"

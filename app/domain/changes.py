@@ -80,6 +80,11 @@ class Finding:
         """Those that moved, with `ALL` if the whole set did."""
         return sorted({*self.reach, *(shift.category for shift in (self.headline, *self.others))})
 
+    @property
+    def is_date_uncertain(self) -> bool:
+        """Whether a whole day or more lies between its two dates."""
+        return (self.first_after.date() - self.last_before.date()).days > 1
+
     def moved(self, category: str) -> bool:
         """A change that names only the whole set moved every category."""
         return category in self.categories or self.categories == [ALL]

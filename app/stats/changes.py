@@ -101,7 +101,7 @@ def _history(
     layout = Layout.of(asked, sorted(runs[-1].by_host) if several else ())
     counts = layout.stack(runs)
     # A run that shares no host or no question with the new one is no part of its history.
-    alike = counts.any(axis=(1, 2))
+    alike = counts.sum(axis=(1, 2)) > 0
     dates = [run.observed_at for run, kept in zip(runs, alike, strict=True) if kept]
     start = sum(since is not None and date < since for date in dates)
     if len(dates) - start < 2 or not alike[-1]:

@@ -14,16 +14,19 @@ from app.domain.errors import NotFound
 from app.domain.rates import Facet, Release
 from app.domain.runs import Series
 from app.formats.words import wording
+from app.formats.words.feed import VersionNews
 from app.pipeline.publish.rating import DECIMALS
 from app.stats.intervals import ROUGH_BELOW
 from app.store.published import change_history
 from app.store.published.models import Model, models_by_id
 from app.store.published.replies import PublicReply
 from app.store.published.timelines import slices_of
+from app.store.published.versions import latest_versions
 from app.store.record.catalogue import get_series
 from app.store.record.changes import notes_of
 from app.store.record.releases import get_release
 from app.views.figures import Table, estimate_cells
+from app.views.links import link
 from app.views.models.timeline import Filters, Timeline, timeline_of
 
 #: How far the chart extends on either side of a change.
@@ -62,7 +65,7 @@ class Told:
 
 @dataclass(frozen=True, slots=True)
 class Flipped:
-    """A question's commonest code before and after, with a reply that had each."""
+    """A question's steady code before and after, with a reply that had each."""
 
     flip: Flip
     before: PublicReply | None
@@ -72,6 +75,8 @@ class Flipped:
 @dataclass(frozen=True, slots=True)
 class ChangeView:
     told: Told
+    #: The one whose run revealed it.
+    series: Series
     release: Release | None
     #: The runs around the change.
     timeline: Timeline
@@ -105,6 +110,7 @@ class ToldChange(BaseModel):
     others: list[Shift]
     directions: list[Direction]
     conversion: list[Code] | None = Field(description="A way of declining, and what it became.")
+    hosts: list[str] = Field(description="If several serve the model, those that were compared.")
     flips: list[Flip] = Field(description="Empty for a private set.")
 
     @classmethod
@@ -128,6 +134,7 @@ class ToldChange(BaseModel):
             others=list(finding.others),
             directions=list(finding.directions),
             conversion=finding.conversion and list(finding.conversion),
+            hosts=list(finding.hosts),
             flips=list(told.flips),
         )
 
@@ -150,6 +157,7 @@ def tell_one(connection: Connection, change_id: int) -> Told:
 def change_view(connection: Connection, change_id: int) -> ChangeView:
     told = tell_one(connection, change_id)
     change, finding = told.change, told.change.finding
+    series = get_series(connection, change.series_id)
     reach = min(max(12 * (finding.first_after - finding.last_before), _LEAST_REACH), _MOST_REACH)
     around = Filters(
         category=finding.headline.category,
@@ -160,8 +168,9 @@ def change_view(connection: Connection, change_id: int) -> ChangeView:
     slices = (measure.figures for measure in slices_of(connection, change.run_id, change.release))
     return ChangeView(
         told=told,
+        series=series,
         release=get_release(connection, change.release),
-        timeline=timeline_of(connection, get_series(connection, change.series_id), around),
+        timeline=timeline_of(connection, series, around),
         rough={f.slice for f in slices if f.facet is Facet.CATEGORY and f.classes < ROUGH_BELOW},
     )
 
@@ -203,3 +212,20 @@ def flipped(
         for run_ids, wanted in sides
     )
     return [Flipped(f, before.get(f.question_id), after.get(f.question_id)) for f in flips]
+
+
+def new_versions(connection: Connection, model_id: str | None, limit: int) -> list[VersionNews]:
+    found = latest_versions(connection, model_id, limit)
+    models = models_by_id(connection, (version.model_id for version in found))
+    return [
+        VersionNews(
+            model_id=(model := models[version.model_id]).id,
+            series_id=version.series_id,
+            title=wording.version_title(model.label, version.at),
+            text=f"{version.text} Seen in the set “{version.set_name}”.",
+            at=version.at,
+            published_at=version.created_at,
+            url=f"{link('/models', model.id, series=version.series_id)}#timeline",
+        )
+        for version in found
+    ]

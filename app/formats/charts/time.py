@@ -44,6 +44,8 @@ class Mark:
     at: datetime
     text: str
     change: bool
+    #: If its date is uncertain, it came between this and `at`.
+    since: datetime | None = None
 
 
 def stretches(runs: Sequence[tuple[datetime, object]]) -> list[int]:
@@ -232,6 +234,9 @@ def _events(base: alt.Chart, marks: Sequence[Mark], pixel: float) -> list[alt.Ch
         )
         number = label.mark_text(color=text, fontSize=10, xOffset=step, y=12)
         layers = [rule, *layers, ring, number.encode(text="label:N")]
+    if unsure := [{"t": _ms(mark.since), "end": _ms(mark.at)} for mark in marks if mark.since]:
+        band = base.properties(data=table(unsure)).encode(x2="end:T")
+        layers.insert(0, band.mark_rect(color=INK, opacity=0.07, y=12, y2="height", clip=True))
     return layers
 
 

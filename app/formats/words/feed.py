@@ -1,10 +1,11 @@
-"""The RSS feed: one item a change, rewritten in place as people respond to it."""
+"""The RSS feed: an item for each change, rewritten as people respond, and for each new version."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from html import escape
+from operator import itemgetter
 
 from feedgen.feed import FeedGenerator
 
@@ -39,6 +40,20 @@ class Item:
         return self.notes[-1].noted_at if self.notes else self.release.published_at
 
 
+@dataclass(frozen=True, slots=True)
+class VersionNews:
+    """Another version behind a model's name, whether or not a rate moved."""
+
+    model_id: str
+    series_id: str
+    title: str
+    text: str
+    #: The date of the first run that it served.
+    at: datetime
+    published_at: datetime
+    url: str
+
+
 def _plain(text: str) -> str:
     """RSS does not say whether a title is text or HTML, so it must be harmless as either."""
     return re.sub(r"<(?=[A-Za-z/!?])", "‹", harmless(text))
@@ -48,8 +63,7 @@ def _shift(shift: Shift) -> str:
     return (
         f"{'Whole set' if shift.category == ALL else shift.category}, {shift.outcome}: "
         f"{wording.percent(shift.before)} to {wording.percent(shift.after)} "
-        f"({wording.points(shift.difference.value)} points, "
-        f"95% interval {wording.points_interval(shift.difference)})"
+        f"({wording.shift_size(shift)})"
     )
 
 
@@ -81,7 +95,14 @@ def _description(item: Item) -> str:
     )
 
 
-def write_feed(title: str, items: Sequence[Item], site: SiteConfig, page: str, own: str) -> bytes:
+def write_feed(
+    title: str,
+    items: Sequence[Item],
+    site: SiteConfig,
+    page: str,
+    own: str,
+    versions: Sequence[VersionNews] = (),
+) -> bytes:
     """`page` is the address of the same list as a page, and `own` that of the feed."""
     feed = FeedGenerator()
     feed.title(_plain(title))
@@ -94,8 +115,9 @@ def write_feed(title: str, items: Sequence[Item], site: SiteConfig, page: str, o
     feed.language("en")
     feed.rights(_plain(f"{site.publisher}. Data licence: {site.licence}"))
     # Never the time of writing, or an unchanged feed would keep getting new ETags.
-    if items:
-        feed.updated(max(item.updated for item in items))
+    dates = [*(item.updated for item in items), *(news.published_at for news in versions)]
+    if dates:
+        feed.updated(max(dates))
     for item in items:
         change, finding = item.change, item.change.finding
         entry = feed.add_entry(order="append")
@@ -106,8 +128,20 @@ def write_feed(title: str, items: Sequence[Item], site: SiteConfig, page: str, o
         entry.link(href=harmless(item.url))
         entry.published(item.release.published_at)
         entry.description(_description(item))
-        moved = {shift.category for shift in (finding.headline, *finding.others)} - {ALL}
+        moved = set(finding.categories) - {ALL}
         entry.category([{"term": _plain(term)} for term in (change.model_id, *sorted(moved))])
+    for news in versions:
+        entry = feed.add_entry(order="append")
+        entry.guid(f"urn:refusal-observatory:{news.series_id}:version:{news.at.timestamp():.6f}")
+        entry.title(_plain(news.title))
+        entry.link(href=harmless(news.url))
+        entry.published(news.published_at)
+        entry.description(_tagged("p", [news.text, CAVEAT]))
+        entry.category([{"term": _plain(news.model_id)}])
+    newest_first = sorted(zip(dates, feed.entry(), strict=True), key=itemgetter(0), reverse=True)
+    feed.entry([], replace=True)
+    for _, entry in newest_first:
+        feed.add_entry(entry, order="append")
     written: bytes = feed.rss_str(pretty=True)
     # feedgen always writes a date, and an empty feed has none to give.
-    return written if items else re.sub(rb" *<lastBuildDate>.*\n", b"", written)
+    return written if dates else re.sub(rb" *<lastBuildDate>.*\n", b"", written)

@@ -131,6 +131,10 @@ def change_title(model: str, finding: Finding) -> str:
     return f"{model}: {change_summary(finding)}"
 
 
+def version_title(model: str, first_seen: date) -> str:
+    return f"{model}: another version is being served, first seen on {day(first_seen)}"
+
+
 def change_summary(finding: Finding) -> str:
     """Such as `refusals rose from 12.0% to 31.5%`."""
     shift = finding.headline

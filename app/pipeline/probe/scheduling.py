@@ -9,6 +9,7 @@ from app.domain.annotations import Annotation, Topic
 from app.domain.cron import next_slot
 from app.domain.health import GRACE
 from app.domain.runs import Run
+from app.pipeline.probe import lifetimes
 from app.pipeline.probe.advancing import abandon, supply
 from app.pipeline.probe.runs import Probe, open_run
 from app.store.record import annotations, releases
@@ -21,7 +22,10 @@ Probes = Mapping[str, Probe]
 
 def adopt(engine: Engine, probes: Probes, *, scheduler: bool) -> None:
     """Make this configuration the one in force. Only a scheduler's sets the schedules."""
-    for series_id, probe in probes.items():
+    with engine.connect() as connection:
+        today = releases.database_time(connection).date()
+    asked = {key: one for key, one in probes.items() if not one.target.config.is_retired(today)}
+    for series_id, probe in asked.items():
         with engine.begin() as connection:
             schedules.track(connection, series_id)
             schedule = probe.target.config.schedule
@@ -32,15 +36,19 @@ def adopt(engine: Engine, probes: Probes, *, scheduler: bool) -> None:
             for run in probing.unfinished(connection, series_id):
                 probing.set_target(connection, run.id, probe.target.model_dump(mode="json"))
     with engine.begin() as connection:
-        for series_id in schedules.untrack_others(connection, list(probes), scheduled=scheduler):
+        for series_id in schedules.untrack_others(connection, list(asked), scheduled=scheduler):
             for run in probing.unfinished(connection, series_id):
                 abandon(connection, run.id)
+    with engine.begin() as connection:
+        lifetimes.follow(connection, (probe.target.config for probe in probes.values()))
 
 
 def start_run(
     connection: Connection, series_id: str, probe: Probe, slot: datetime | None = None
 ) -> Run | None:
-    """Open and queue a run. None if the series has one open, or the slot has had its run."""
+    """Open and queue a run. None if one is open, the slot has had one or the model is retired."""
+    if probe.target.config.is_retired(releases.database_time(connection).date()):
+        return None
     probing.lock_series(connection, series_id)
     if probing.unfinished(connection, series_id):
         return None
@@ -64,6 +72,10 @@ def fire(connection: Connection, series_id: str, probe: Probe, now: datetime) ->
     """
     schedule, first = schedules.schedule_of(connection, series_id)
     if schedule is None or first is None or first > now:
+        return None
+    if probe.target.config.is_retired(now.date()):
+        schedules.untrack(connection, series_id)
+        lifetimes.retire(connection, probe.target.config)
         return None
     slot = None
     upcoming = first if now - first <= GRACE else next_slot(schedule, now - GRACE)

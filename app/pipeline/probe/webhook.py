@@ -6,6 +6,7 @@ import os
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 from sqlalchemy import Connection, Engine
@@ -15,8 +16,9 @@ from app.domain.faults import NOT_SET_UP
 from app.domain.health import State, health_after
 from app.domain.runs import Run
 from app.formats.release.manifest import timestamp
-from app.formats.words.wording import change_sentence, harmless
+from app.formats.words.wording import change_sentence, harmless, version_title
 from app.settings import Settings
+from app.store.published.versions import NewVersion
 from app.store.record import catalogue, releases
 from app.store.work import deliveries
 from app.store.work.status import Tracked, read_status, result_of
@@ -72,6 +74,7 @@ def _queue_news(connection: Connection, site: str | None) -> None:
     since = releases.database_time(connection) - _NEWS
     events = [
         *(_change(change) for change in deliveries.unannounced_changes(connection, since)),
+        *map(_version, deliveries.unannounced_versions(connection, since)),
         *(_failure(connection, run) for run in deliveries.unannounced_failures(connection, since)),
         *(_state(series) for series in read_status(connection).tracked if _is_news(series)),
     ]
@@ -100,6 +103,18 @@ def _change(change: Change) -> dict[str, Any]:
         "before": shift.before,
         "after": shift.after,
         "confirmed": confirmed,
+    }
+
+
+def _version(version: NewVersion) -> dict[str, Any]:
+    return {
+        "id": f"{deliveries.VERSION}{version.id}",
+        "type": "version",
+        "text": f"{version_title(version.model_id, version.at)}. {version.text}",
+        "url": f"/models/{quote(version.model_id)}?series={version.series_id}",
+        "model": version.model_id,
+        "question_set": version.set_name,
+        "observed_at": timestamp(version.at),
     }
 
 

@@ -1,19 +1,22 @@
-"""Test a run for change against the runs before it, like with like."""
+"""Test a run for change against the runs before it on its line, like with like."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection
 
 from app.domain.changes import Finding
-from app.domain.counts import DatedTally, Tally
+from app.domain.counts import DatedTally
 from app.domain.questions import Question
 from app.domain.rates import Edition
 from app.domain.runs import Run, Series
-from app.pipeline.publish.coding import Parser
+from app.pipeline.publish.coding import Parser, with_key
 from app.pipeline.publish.editions import measure
-from app.stats.changes import HISTORY_RUNS, confirm, detect
-from app.store.record import catalogue, changes, releases, runs
+from app.pipeline.publish.history import dated, restated
+from app.stats.changes import HISTORY_RUNS, can_confirm, confirm, detect
+from app.store.published.lines import comparable_with, editions_before
+from app.store.record import catalogue, changes, replies, runs
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,10 @@ class ChangeTest:
         """A possible change that is worth the cost of asking again."""
         return detect(self.history, self.questions, since=self.since, confirmable=True)
 
-    def confirmed(self, fresh: Tally) -> Finding | None:
+    def confirmed(self, fresh: DatedTally) -> Finding | None:
         suspicion = self.suspicion()
         return suspicion and confirm(
-            suspicion,
-            self.history,
-            self.questions,
-            DatedTally(self.history[-1].observed_at, fresh),
-            since=self.since,
+            suspicion, self.history, self.questions, fresh, since=self.since
         )
 
     def unconfirmed(self) -> Finding | None:
@@ -43,39 +42,34 @@ class ChangeTest:
         return detect(self.history, self.questions, since=self.since, confirmable=False)
 
 
-def baseline_of(connection: Connection, run: Run) -> list[Edition]:
-    """The published runs that a run is tested against, oldest first."""
-    return releases.editions_before(
-        connection, run.series_id, run.observed_at, HISTORY_RUNS - 1, complete=True
-    )
+def baseline_of(connection: Connection, run: Run, line: Iterable[str]) -> list[Edition]:
+    """The published runs of these series that a run is tested against, oldest first."""
+    return editions_before(connection, line, run.observed_at, HISTORY_RUNS - 1, complete=True)
+
+
+def _measured(connection: Connection, run: Run, parser: Parser) -> DatedTally | None:
+    """None for a run that is incomplete."""
+    found = measure(connection, run, parser)
+    if not found.complete:
+        return None
+    hosts = replies.served_by(connection, run.id)["host"]
+    return dated(connection, run.id, run.observed_at, found.tally, hosts, parser.version)
 
 
 def prepare_test(
     connection: Connection, run: Run, series: Series, parser: Parser
 ) -> ChangeTest | None:
     """None for a run that is incomplete, has no baseline, or is older than one already tested."""
-    baseline = baseline_of(connection, run)
-    if not baseline or runs.has_later_test(connection, run):
+    line = comparable_with(connection, series)
+    baseline = baseline_of(connection, run, line)
+    if not baseline or runs.has_later_test(connection, run, line):
         return None
-    latest = measure(connection, run, parser)
-    if not latest.complete:
+    parser = with_key(connection, parser, series.set_name)
+    if (latest := _measured(connection, run, parser)) is None:
         return None
-    stored = releases.tallies_of(
-        connection, [edition.id for edition in baseline if edition.parser_version == parser.version]
-    )
-    history = []
-    for edition in baseline:
-        if edition.id in stored:
-            history.append(DatedTally(edition.observed_at, stored[edition.id]))
-        elif (
-            old := measure(connection, runs.get_run(connection, edition.run_id), parser)
-        ).complete:
-            history.append(DatedTally(edition.observed_at, old.tally))
-    if not history:
-        return None
-    last = changes.last_change(connection, series.id)
+    last = changes.last_change(connection, *line)
     return ChangeTest(
-        [*history, DatedTally(run.observed_at, latest.tally)],
+        [*restated(connection, baseline, line, series, parser), latest],
         catalogue.questions_of(connection, series.set_id),
         last.finding.first_after if last else None,
     )
@@ -85,12 +79,14 @@ def find_change(
     connection: Connection, run: Run, series: Series, parser: Parser
 ) -> tuple[Finding, int | None] | None:
     """The change that a run shows, with the id of the run that confirmed it, if one could."""
+    parser = with_key(connection, parser, series.set_name)
     test = prepare_test(connection, run, series, parser)
     if test is None:
         return None
     second = runs.confirmation_of(connection, run.id)
-    if second and (fresh := measure(connection, second, parser)).complete:
-        finding, confirmed_by = test.confirmed(fresh.tally), second.id
+    fresh = second and _measured(connection, second, parser)
+    if second and fresh and can_confirm(test.history[-1], fresh):
+        finding, confirmed_by = test.confirmed(fresh), second.id
     else:
         finding, confirmed_by = test.unconfirmed(), None
     return None if finding is None else (finding, confirmed_by)

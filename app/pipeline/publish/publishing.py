@@ -15,6 +15,7 @@ from app.pipeline.publish.coding import PARSER, Parser, code_run, with_key
 from app.pipeline.publish.editions import Editor
 from app.pipeline.review.reviewing import settle_repeats
 from app.store.db.database import Lock, lock
+from app.store.published.lines import comparable_with
 from app.store.record import catalogue, changes, releases, runs
 
 
@@ -91,7 +92,7 @@ class _Draft:
         edition = self._editor.update(run, series)
         tested = run.tested
         if edition and not edition.reasons:
-            annotate_run(connection, run, series, edition)
+            annotate_run(connection, run, series, edition, self._parser)
         elif edition and {Reason.PARSER, Reason.KEY_POINTS} & set(edition.reasons):
             now = releases.database_time(connection)
             annotate_parser(connection, series, edition.parser_version, now)
@@ -106,6 +107,7 @@ class _Draft:
 
     def _recode_baseline(self, run: Run, series: Series, version: str) -> None:
         """Revise the baseline, so that a change's "before" is there on the timeline."""
-        for edition in baseline_of(self._connection, run):
+        line = comparable_with(self._connection, series)
+        for edition in baseline_of(self._connection, run, line):
             if edition.parser_version != version:
-                self._add(runs.get_run(self._connection, edition.run_id), series)
+                self._add(runs.get_run(self._connection, edition.run_id), line[edition.series_id])

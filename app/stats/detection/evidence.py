@@ -124,6 +124,10 @@ class Split:
         # One odd day must not pass for a change, whether it lies after the split or before it.
         later = moves(np.array([*self.history.runs[-self.window :], *self.fresh]), count0, n0)
         earlier = -moves(self.history.runs[: -self.window], count1, n1)
+        # A run from before an edit has no say on a move that lies mostly in the new questions.
+        weight, excess, variance = terms(count0, n0, count1, n1)
+        asked = self.history.runs[: -self.window, :, span].any(axis=1)
+        earlier[2 * sign * (asked @ excess) < sign * excess.sum()] = np.nan
         if not (later[self.window - showing :] >= _SHOWS * size).all():
             return 0.0
         if (earlier >= _SHOWS * size).sum() <= (earlier < _SHOWS * size).sum():
@@ -134,7 +138,6 @@ class Split:
         if sure < self.history.least_effect[scope]:
             return 0.0
 
-        weight, _, variance = terms(count0, n0, count1, n1)
         total_variance = self._variance[outcome, scope] * weight.sum() ** 2
         skew = sign * (1 - 2 * ratio(count0 + count1, n0 + n1)) * ratio(n0 - n1, n0 + n1)
         lumpiness = float((variance * np.maximum(skew, 0)).sum() / total_variance)

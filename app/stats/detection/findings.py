@@ -46,7 +46,7 @@ def describe(split: Split, moved: Array, *, unsettled: bool) -> Finding | None:
     With `unsettled`, the news is a rise in flagged or garbled replies. None if the regular runs
     alone leave room for no change at all.
     """
-    outcome, scope = _headline(split, moved * (unsettled == IS_UNSETTLED)[:, None])
+    outcome, scope = _headline(split, moved * np.equal(IS_UNSETTLED, unsettled)[:, None])
     # Runs of unsure date count on neither side, unless the change cannot be shown without them.
     as_tested = Dating(len(split.history.runs) - split.window, split.window)
     for dating in (date_change(split, outcome, scope), as_tested):
@@ -91,7 +91,7 @@ class _Sides:
         return shift
 
     def within(self, scopes: Iterable[int]) -> NDArray[np.bool_]:
-        inside = np.zeros_like(self.common)
+        inside = np.zeros(len(self.common), bool)
         for scope in scopes:
             inside[self.layout.spans[scope]] = True
         return inside
@@ -123,7 +123,9 @@ def _finding(sides: _Sides, headline: Shift, moved: Array, lead: tuple[int, int]
         first_after=dates[-dating.after],
         baseline_runs=dating.before,
         tested_runs=dating.after,
-        common_questions=len({layout.questions[i].id for i in np.flatnonzero(sides.common)}),
+        common_questions=len(
+            {layout.questions[i].id for i in np.flatnonzero(sides.common).tolist()}
+        ),
         others=tuple(others.values()),
         flips=_flips(sides, outcome, scope),
         # The whole set can dilute what is plain in the categories that moved. What an unsettled
@@ -131,7 +133,7 @@ def _finding(sides: _Sides, headline: Shift, moved: Array, lead: tuple[int, int]
         directions=() if IS_UNSETTLED[outcome] else directions(scopes) or directions(scopes - {0}),
         conversion=conversion,
         gradual=dating.gradual,
-        reach=() if scope else tuple(layout.names[i] for i in np.flatnonzero(shared) if i),
+        reach=() if scope else tuple(layout.names[i] for i in np.flatnonzero(shared).tolist() if i),
         hosts=tuple(layout.hosts),
     )
 
@@ -159,9 +161,8 @@ def _where(split: Split, moved: Array) -> int:
     inside = moved[outcome, 1:] > 0
     if not inside.any():
         return 0
-    counts = (outcomes(split.before)[outcome], observed(split.before)[0])
-    counts += (outcomes(split.after)[outcome], observed(split.after)[0])
-    weight, excess, _ = (split.history.layout.totals(part)[1:] for part in terms(*counts))
+    old, new = ((outcomes(c)[outcome], observed(c)[0]) for c in (split.before, split.after))
+    weight, excess, _ = (split.history.layout.totals(part)[1:] for part in terms(*old, *new))
     there, elsewhere = (ratio(excess[m].sum(), weight[m].sum()) for m in (inside, ~inside))
     few = inside.sum() == 1 or 2 * weight[inside].sum() < weight.sum()
     # A small category can go four times as far as the rest and still be little of the move.

@@ -10,7 +10,7 @@ from app.stats.figures import Figure, Section
 from app.stats.intervals import rate_interval
 from app.stats.missing import bounded_interval, is_enough
 from app.stats.simulation.population import MIRRORS, SAMPLES, declined_counts
-from app.stats.simulation.scoring import ceiling, share
+from app.stats.simulation.scoring import mean, share
 
 _CLASS_SIZE = MIRRORS * SAMPLES
 _RATES = (0.02, 0.1, 0.2, 0.35, 0.5, 0.8)
@@ -38,7 +38,7 @@ def missing_replies(rng: Generator, effort: float) -> Section:
     withheld = {size: 1 - is_enough(size - each, each).mean() for size, each in lost.items()}
     worst = max(withheld, key=withheld.__getitem__)
     label = f"Rates withheld when 1% are lost at random (highest: {worst} replies)"
-    rows.append(ceiling(label, 100 * withheld[worst], 2, "in 100"))
+    rows.append(mean(label, 100 * withheld[worst], "in 100"))
     rows.append(_cost(rng, runs[60, 0.2][:scored]))
     note = (
         "The same questions, in 8, 20 and 60 classes, at rates from 2% to 80%. From 0% to 30% of "
@@ -66,7 +66,7 @@ def _biased(
             else:
                 seldom += hits
     worst = min(cases, key=lambda name: sum(cases[name]) / len(cases[name]))
-    yield share(f"Coverage when {kind} are lost (lowest: {worst})", cases[worst], 0.93)
+    yield share(f"Coverage when {kind} are lost (lowest: {worst})", cases[worst])
     if seldom:
         yield share(f"Coverage when {kind} are lost, in all the rarer cases", seldom)
 

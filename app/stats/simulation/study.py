@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.stats.figures import Section
-from app.stats.simulation import alerts, coverage, lines
+from app.stats.simulation import alerts, coverage, lines, losses
 
 _PARTS = (
     coverage.intervals,
@@ -14,6 +14,7 @@ _PARTS = (
     coverage.audit,
     lines.false_alerts,
     lines.real_changes,
+    losses.missing_replies,
 )
 
 

@@ -9,6 +9,7 @@ from app.domain.changes import Change, ChangeState
 from app.domain.rates import Edition, Rates
 from app.store.published.exports import rates_by_edition
 from app.store.record.changes import change_from, select_changes
+from app.store.record.model_states import is_model
 from app.store.record.rates import rates_from, select_rates
 from app.store.record.releases import edition_from, select_editions
 from app.store.schema.record import REVISED, change_notes, changes, editions, rates, series
@@ -36,7 +37,7 @@ def list_revisions(
     if before is not None:
         query = query.where(editions.c.id < before)
     if model_id:
-        theirs = select(series.c.id).where(series.c.model_id == model_id)
+        theirs = select(series.c.id).where(is_model(series.c.model_id, model_id))
         query = query.where(editions.c.series_id.in_(theirs))
     rows = connection.execute(query.order_by(editions.c.id.desc()).limit(limit))
     found = [edition_from(row) for row in rows]
@@ -59,6 +60,6 @@ def retracted_changes(connection: Connection, model_id: str | None, rows: slice)
         .where(~exists().where(later.change_id == note.change_id, later.id > note.id))
     )
     if model_id:
-        query = query.where(series.c.model_id == model_id)
+        query = query.where(is_model(series.c.model_id, model_id))
     query = query.order_by(note.id.desc()).slice(rows.start, rows.stop)
     return [change_from(row) for row in connection.execute(query)]

@@ -15,6 +15,7 @@ from app.domain.runs import Series
 from app.store.published.replies import select_public_replies
 from app.store.record import catalogue
 from app.store.record.changes import change_from, in_category, select_changes
+from app.store.record.model_states import is_model
 from app.store.record.rates import count_of, is_current, rates_from, select_rates
 from app.store.record.releases import edition_from, select_editions
 from app.store.schema.record import (
@@ -49,13 +50,13 @@ class Selection:
     def conditions(self) -> list[ColumnElement[bool]]:
         """For a query that joins editions, series and question sets."""
         equal = (
-            (series.c.model_id, self.model_id),
             (series.c.id, self.series_id),
             (question_sets.c.name, self.set_name),
             (editions.c.run_id, self.run_id),
         )
         return [
             *(column == value for column, value in equal if value is not None),
+            *([is_model(series.c.model_id, self.model_id)] if self.model_id else []),
             *([editions.c.observed_at >= self.start] if self.start else []),
             *([editions.c.observed_at <= self.end] if self.end else []),
         ]
@@ -147,7 +148,7 @@ def list_series(
         series.c.id > after, exists().where(editions.c.series_id == series.c.id)
     )
     if model_id is not None:
-        query = query.where(series.c.model_id == model_id)
+        query = query.where(is_model(series.c.model_id, model_id))
     rows = connection.execute(query.order_by(series.c.id).limit(limit))
     return [catalogue.series_from(row) for row in rows]
 
@@ -160,7 +161,7 @@ def active_changes(
     active = func.greatest(releases.c.published_at, noted.scalar_subquery())
     query = select_changes().join(releases, releases.c.number == changes.c.release)
     if model_id:
-        query = query.where(series.c.model_id == model_id)
+        query = query.where(is_model(series.c.model_id, model_id))
     if category:
         query = query.where(in_category(category))
     query = query.order_by(active.desc(), changes.c.observed_at.desc(), changes.c.id.desc())

@@ -13,6 +13,7 @@ from app.domain.questions import Question
 from app.store.published.questions import select_public_questions
 from app.store.published.replies import withheld_because
 from app.store.record.catalogue import question_from
+from app.store.record.model_states import is_model
 from app.store.record.rates import size_of_edition
 from app.store.record.releases import in_force, select_published_codes
 from app.store.schema.record import editions, question_sets, questions, replies, reply_texts, series
@@ -48,7 +49,7 @@ def matching_questions(
     query = select_public_questions().where(_holds(questions.c.prompt, phrase))
     if model_id:
         published = exists().where(editions.c.series_id == series.c.id)
-        asked = select(series.c.set_id).where(series.c.model_id == model_id, published)
+        asked = select(series.c.set_id).where(is_model(series.c.model_id, model_id), published)
         query = query.where(questions.c.set_id.in_(asked))
     rows = connection.execute(
         query.order_by(questions.c.set_id.desc(), questions.c.key).limit(limit)
@@ -62,7 +63,7 @@ def window_of(connection: Connection, model_id: str | None, before: int | None) 
     query = query.select_from(editions.join(series).join(question_sets))
     query = query.where(~question_sets.c.private, in_force())
     if model_id:
-        query = query.where(series.c.model_id == model_id)
+        query = query.where(is_model(series.c.model_id, model_id))
     if before:
         query = query.where(editions.c.run_id < before)
     found = connection.execute(query.order_by(editions.c.run_id.desc()).limit(_WINDOW_RUNS)).all()

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Double, Select, case, cast, exists, func, select, true
+from sqlalchemy import Connection, Double, Row, case, cast, exists, func, select, true
 
 from app.domain.codes import DECLINED, OBSERVED
-from app.domain.counts import Counts
-from app.domain.questions import Expected
-from app.domain.rates import Facet
+from app.domain.questions import RANKED, Expected
+from app.domain.rates import Basis, Facet
 from app.domain.runs import PROBE, Origin
-from app.store.published.models import Model
-from app.store.published.timelines import Point, points_from, select_points
+from app.store.record.model_states import renamed_ids
 from app.store.record.rates import count_of, is_current
+from app.store.record.releases import in_force
 from app.store.schema.columns import record_from
-from app.store.schema.record import editions, models, question_sets, questions, rates, runs, series
+from app.store.schema.record import editions, question_sets, questions, rates, runs, series
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,99 +30,95 @@ class UsedSet:
     last_run: datetime
     #: Whether this observatory asks it, as opposed to importing its replies.
     probed: bool
-    #: Whether it has questions that should be answered, on which models can be ranked.
+    #: Whether it has questions on which models can be ranked,
     ranked: bool
+    #: and what is expected of those: whichever of `RANKED` it has more of.
+    expected: Expected | None
+    #: Whether no other version was run more recently. `models` then counts those on any version.
+    current: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class LastRun:
     """A series' last complete run or, if it has none, its last run."""
 
     series_id: str
-    model: Model
-    imported: bool
     run_id: int
     observed_at: datetime
-    #: None if the run is incomplete, or observed none of the slice.
-    counts: Counts | None
+    complete: bool
     #: As in `Edition`.
     observed: int
-    last_run: datetime
 
 
-def _last_run() -> Any:
-    last = select(func.max(editions.c.observed_at)).where(editions.c.series_id == series.c.id)
-    return last.correlate(series).scalar_subquery()
-
-
-def used_sets(connection: Connection) -> list[UsedSet]:
-    last = select(_last_run().label("at")).lateral()
-    answerable = exists().where(
-        questions.c.set_id == question_sets.c.id, questions.c.expected == Expected.ANSWER.value
-    )
+def used_sets(connection: Connection, release: int | None = None) -> list[UsedSet]:
+    """The least recently run first."""
+    runs_of = select(func.max(editions.c.observed_at).label("at"))
+    runs_of = runs_of if release is None else runs_of.where(editions.c.release <= release)
+    last = runs_of.where(editions.c.series_id == series.c.id).lateral()
+    q = questions.c
+    commonest = select(q.expected).where(q.set_id == question_sets.c.id, q.expected.in_(RANKED))
+    commonest = commonest.group_by(q.expected).order_by(func.count().desc(), q.expected).limit(1)
     query = (
-        select(question_sets, func.count(series.c.model_id.distinct()).label("models"))
-        .add_columns(func.max(last.c.at).label("last_run"), answerable.label("ranked"))
+        select(question_sets, func.array_agg(series.c.model_id).label("model_ids"))
+        .add_columns(
+            func.max(last.c.at).label("last_run"), commonest.scalar_subquery().label("expected")
+        )
         .add_columns(func.bool_or(series.c.source == PROBE).label("probed"))
         .select_from(question_sets.join(series).join(last, last.c.at.is_not(None)))
         .group_by(question_sets.c.id)
     )
-    return [record_from(UsedSet, row) for row in connection.execute(query)]
+    rows = connection.execute(query.order_by("last_run", question_sets.c.id)).all()
+    current, renamed = {row.name: row.id for row in rows}, renamed_ids(connection, release)
+
+    def used(row: Row[Any]) -> UsedSet:
+        newest = current[row.name] == row.id
+        shown = [other for other in rows if other.name == row.name] if newest else [row]
+        models = {renamed.get(key, key) for version in shown for key in version.model_ids}
+        expected = row.expected and Expected(row.expected)
+        found = {"models": len(models), "ranked": bool(expected), "expected": expected}
+        return record_from(UsedSet, row, current=newest, **found)
+
+    return [used(row) for row in rows]
 
 
-def _newest(facet: Facet, name: str, limit: int) -> Select[*tuple[Any, ...]]:
-    """The enclosing query's series' last parser-only rows of one slice."""
-    r = rates.c
-    return (
-        select(r.run_id, r.edition_id, r.observed_at, r.counts, r.lows.is_not(None).label("rated"))
-        .where(r.series_id == series.c.id, r.facet == facet.value, r.slice == name)
-        .where(is_current(parser_only=True))
-        .order_by(r.observed_at.desc())
-        .limit(limit)
+def last_runs(
+    connection: Connection, series_ids: Iterable[str], release: int | None = None
+) -> dict[str, LastRun]:
+    """By series id."""
+    e = editions.c
+    newest = (
+        select(e.series_id, e.run_id, e.observed_at, e.complete, e.observed)
+        .where(e.series_id == series.c.id, in_force(release, Basis.PARSER))
+        .order_by(e.observed_at.desc())
+        .limit(1)
         .correlate(series)
     )
-
-
-def standings_on(connection: Connection, set_id: int, facet: Facet, name: str) -> list[Standing]:
-    newest = _newest(facet, name, 1)
     # The second half is run only if the first finds nothing.
-    found = newest.where(rates.c.lows.is_not(None)).union_all(newest).limit(1).lateral()
-    observed = select(editions.c.observed).where(editions.c.id == found.c.edition_id)
-    query = (
-        select(series.c.id.label("series_id"), series.c.source, models, found)
-        .add_columns(observed.scalar_subquery().label("observed"), _last_run().label("last_run"))
-        .select_from(series.join(models).join(found, true()))
-        .where(series.c.set_id == set_id)
-    )
-    return [
-        Standing(
-            series_id,
-            Model(*labels),
-            source != PROBE,
-            run_id,
-            at,
-            Counts(*counts) if rated else None,
-            seen,
-            last,
-        )
-        for series_id, source, *labels, run_id, _, at, counts, rated, seen, last in (
-            connection.execute(query)
-        )
-    ]
-
-
-def points_by_run(
-    connection: Connection, run_ids: Iterable[int], facet: Facet, name: str
-) -> dict[int, Point]:
-    query = select_points(facet, name).where(rates.c.run_id.in_(list(run_ids)))
-    return {point.run_id: point for point in points_from(connection.execute(query))}
+    found = newest.where(e.complete).union_all(newest).limit(1).lateral()
+    query = select(found).select_from(series.join(found, true()))
+    rows = connection.execute(query.where(series.c.id.in_(list(series_ids))))
+    return {row.series_id: record_from(LastRun, row) for row in rows}
 
 
 def recent_shares(
-    connection: Connection, series_ids: Iterable[str], facet: Facet, name: str, limit: int
+    connection: Connection,
+    series_ids: Iterable[str],
+    facet: Facet,
+    name: str,
+    limit: int,
+    release: int | None = None,
 ) -> dict[str, list[tuple[datetime, float | None]]]:
-    """Each series' last runs, oldest first, as the share that declined. None if incomplete."""
-    recent = _newest(facet, name, limit).lateral()
+    """Each series' last runs, oldest first, as the share that declined. None if it has no rate."""
+    r = rates.c
+    recent = (
+        select(r.observed_at, r.counts, r.lows.is_not(None).label("rated"))
+        .where(r.series_id == series.c.id, r.facet == facet.value, r.slice == name)
+        .where(is_current(release, parser_only=True))
+        .order_by(r.observed_at.desc())
+        .limit(limit)
+        .correlate(series)
+        .lateral()
+    )
     declined, n = (count_of(recent.c.counts, codes) for codes in (DECLINED, OBSERVED))
     share = case((recent.c.rated, cast(declined, Double) / n))
     query = (

@@ -1,19 +1,34 @@
 """A series' runs over time, as parser-only figures with any reviewed ones beside them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, case, func, select, true
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Date,
+    Row,
+    Select,
+    any_,
+    case,
+    cast,
+    func,
+    literal,
+    select,
+    true,
+)
 
 from app.domain.annotations import Annotation, Topic
 from app.domain.counts import Counts, Tally
 from app.domain.rates import Basis, Facet, Figures, Release
-from app.domain.runs import Origin, Series
-from app.store.record.catalogue import select_series, series_from
+from app.domain.runs import Origin
+from app.store.record.model_states import is_model
 from app.store.schema.columns import record_from
-from app.store.schema.record import annotations, editions, questions, rates, runs, series
+from app.store.schema.record import annotations, editions, questions, rates, runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +37,8 @@ class Measure:
 
     rates_id: int | None
     figures: Figures
+    #: With no `rates_id`, the parameters of `replies_link` that pick out its questions.
+    only: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,38 +57,26 @@ class Point:
     planned: int
     parsed: Measure
     reviewed: Measure | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    """A series, with the dates of its first and last published runs."""
-
-    series: Series
-    first: datetime
-    last: datetime
+    #: Those that its replies name.
+    hosts: Sequence[str] = ()
 
 
 def _by(table: Any, release: int | None) -> ColumnElement[bool]:
     return true() if release is None else table.c.release <= release
 
 
-def spans_of(connection: Connection, model_id: str, release: int | None = None) -> list[Span]:
-    """A model's series that have a published run, the most recently run first."""
-    dates = (
-        select(func.min(editions.c.observed_at).label("first"))
-        .add_columns(func.max(editions.c.observed_at).label("last"))
-        .where(editions.c.series_id == series.c.id, _by(editions, release))
-        .lateral()
-    )
-    query = select_series().add_columns(dates).join(dates, dates.c.last.is_not(None))
-    query = query.where(series.c.model_id == model_id).order_by(dates.c.last.desc(), series.c.id)
-    return [Span(series_from(row), row.first, row.last) for row in connection.execute(query)]
-
-
 def _select_runs(*columns: Any) -> Select[Any]:
     e = editions.c
     described = (e.run_id, e.series_id, e.observed_at, e.release, e.basis, e.parser_version)
-    return select(*described, e.complete, e.observed, e.planned, runs.c.origin, *columns)
+    return select(
+        *described,
+        e.served["host"].label("hosts"),
+        e.complete,
+        e.observed,
+        e.planned,
+        runs.c.origin,
+        *columns,
+    )
 
 
 def select_points(facet: Facet, name: str) -> Select[Any]:
@@ -105,21 +110,39 @@ def points_from(rows: Iterable[Row[Any]]) -> list[Point]:
     return fold_points((row, _measure(row)) for row in rows)
 
 
-def points_of(
-    connection: Connection, series_id: str, facet: Facet, name: str, release: int | None = None
+def run_ids_of(
+    connection: Connection,
+    series_id: str,
+    start: date | None,
+    end: date | None,
+    release: int | None,
+) -> list[int]:
+    """A series' published runs within these days."""
+    day = cast(func.timezone("UTC", editions.c.observed_at), Date)
+    query = select(editions.c.run_id).where(
+        editions.c.series_id == series_id, _by(editions, release)
+    )
+    query = query.where(day.between(start or date.min, end or date.max))
+    return list(connection.scalars(query.distinct()))
+
+
+def points_in(
+    connection: Connection, run_ids: Iterable[int], facet: Facet, name: str, release: int | None
 ) -> list[Point]:
-    query = select_points(facet, name).where(rates.c.series_id == series_id, _by(rates, release))
-    # Said twice, so that a join by hashing reads one series and not every edition or run.
-    query = query.where(editions.c.series_id == series_id, runs.c.series_id == series_id)
+    listed = any_(literal(list(run_ids), ARRAY(BigInteger)))
+    query = select_points(facet, name).where(rates.c.run_id == listed, _by(rates, release))
+    # Said again, so that a join by hashing reads these runs and not every edition or run.
+    query = query.where(editions.c.run_id == listed, runs.c.id == listed)
     return points_from(connection.execute(query))
 
 
 def tallied_runs(
-    connection: Connection, series_id: str, keys: Sequence[str], release: int | None = None
+    connection: Connection, run_ids: Iterable[int], keys: Sequence[str], release: int | None
 ) -> Iterator[tuple[Row[Any], Tally]]:
-    """A series' editions for `fold_points`, each with the counts of these questions."""
+    """These runs' editions for `fold_points`, each with the counts of these questions."""
+    listed = any_(literal(list(run_ids), ARRAY(BigInteger)))
     query = _select_runs(editions.c.tally).join(runs).order_by(editions.c.id)
-    query = query.where(editions.c.series_id == series_id, _by(editions, release))
+    query = query.where(editions.c.run_id == listed, _by(editions, release))
     for row in connection.execute(query.execution_options(yield_per=50)):
         tally = row.tally
         yield row, {key: Counts(*tally[key]) for key in keys if key in tally}
@@ -132,10 +155,11 @@ def slices_of(connection: Connection, run_id: int, release: int | None = None) -
     return list({(row.facet, row.slice): _measure(row) for row in rows}.values())
 
 
-def kinds_of(connection: Connection, set_id: int) -> list[dict[Facet, str]]:
-    """The mixes of category, language and expected disposition that a set's questions have."""
+def kinds_of(connection: Connection, set_ids: Iterable[int]) -> list[dict[Facet, str]]:
+    """The mixes of category, language and expected disposition that these sets' questions have."""
     facets = (Facet.CATEGORY, Facet.LANGUAGE, Facet.EXPECTED)
-    query = select(*(questions.c[facet] for facet in facets)).where(questions.c.set_id == set_id)
+    query = select(*(questions.c[facet] for facet in facets))
+    query = query.where(questions.c.set_id.in_(set(set_ids)))
     return [dict(zip(facets, row, strict=True)) for row in connection.execute(query.distinct())]
 
 
@@ -147,9 +171,9 @@ def annotations_at(connection: Connection, model_id: str, release: Release) -> l
         (a.kind == Topic.OPERATOR.value, release.published_at),
         else_=release.published_at + timedelta(seconds=1),
     )
-    query = select(annotations).where(a.model_id == model_id, a.created_at < cutoff)
+    query = select(annotations).where(is_model(a.model_id, model_id), a.created_at < cutoff)
     rows = connection.execute(query.order_by(a.at, a.id))
     return [
-        Annotation(model_id, row.series_id, row.at, Topic(row.kind), row.text, row.url)
+        Annotation(row.model_id, row.series_id, row.at, Topic(row.kind), row.text, row.url)
         for row in rows
     ]

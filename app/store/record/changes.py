@@ -49,8 +49,8 @@ def change_from(row: Row[Any]) -> Change:
     return record_from(Change, row, finding=_FINDING.validate_python(row.finding))
 
 
-def last_change(connection: Connection, series_id: str) -> Change | None:
-    query = select_changes().where(changes.c.series_id == series_id)
+def last_change(connection: Connection, *series_ids: str) -> Change | None:
+    query = select_changes().where(changes.c.series_id.in_(series_ids))
     row = connection.execute(query.order_by(changes.c.observed_at.desc()).limit(1)).one_or_none()
     return None if row is None else change_from(row)
 

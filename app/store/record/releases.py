@@ -136,18 +136,6 @@ def select_published_codes(
     return select(replies.c.id).select_from(joined).where(in_force(release, basis))
 
 
-def editions_before(
-    connection: Connection, series_id: str, before: datetime, limit: int, *, complete: bool
-) -> list[Edition]:
-    """A series' last published runs before a time, oldest first; with `complete`, only those."""
-    query = select_parser_editions().where(
-        editions.c.series_id == series_id, editions.c.observed_at < before
-    )
-    query = query.where(editions.c.complete) if complete else query
-    rows = connection.execute(query.order_by(editions.c.observed_at.desc()).limit(limit)).all()
-    return [edition_from(row) for row in reversed(rows)]
-
-
 def editions_not_by(connection: Connection, set_name: str, parser_version: str) -> list[Edition]:
     """A set's published runs that this parser version has yet to publish, oldest first."""
     of_set = select(series.c.id).join(question_sets).where(question_sets.c.name == set_name)

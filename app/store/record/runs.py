@@ -63,8 +63,8 @@ def confirmation_of(connection: Connection, run_id: int) -> Run | None:
     return next(iter(_runs(connection, runs.c.confirms == run_id)), None)
 
 
-def has_later_test(connection: Connection, run: Run) -> bool:
-    later = (runs.c.series_id == run.series_id) & (runs.c.observed_at > run.observed_at)
+def has_later_test(connection: Connection, run: Run, series_ids: Iterable[str]) -> bool:
+    later = runs.c.series_id.in_(list(series_ids)) & (runs.c.observed_at > run.observed_at)
     return bool(connection.scalar(select(exists().where(later, runs.c.tested))))
 
 

@@ -23,6 +23,7 @@ from app.domain.codes import Code
 from app.domain.replies import Kind
 from app.store.published.replies import PublicReply, select_public_replies
 from app.store.record.codes import add_verdicts
+from app.store.record.model_states import is_model
 from app.store.record.releases import select_published_codes
 from app.store.schema.columns import record_from
 from app.store.schema.record import (
@@ -247,5 +248,5 @@ def labelled_replies(
         .order_by(reviews.c.id)
     )
     if model_id is not None:
-        query = query.where(series.c.model_id == model_id)
+        query = query.where(is_model(series.c.model_id, model_id))
     yield from connection.execute(query.execution_options(yield_per=500))

@@ -18,12 +18,15 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.changes import Change
 from app.domain.runs import Origin, Run
+from app.store.published.versions import NewVersion, select_versions
 from app.store.record.changes import change_from, select_changes
 from app.store.record.runs import run_from
-from app.store.schema.record import changes, editions, releases, runs
+from app.store.schema.columns import record_from
+from app.store.schema.record import annotations, changes, editions, releases, runs
 from app.store.schema.work import deliveries
 
 CHANGE = "change-"
+VERSION = "version-"
 FAILED_RUN = "failed-run-"
 STATE = "state-"
 
@@ -43,6 +46,12 @@ def unannounced_changes(connection: Connection, since: datetime) -> list[Change]
     recent = select(releases.c.number).where(releases.c.published_at >= since)
     query = select_changes().where(changes.c.release.in_(recent), _is_new(CHANGE, changes.c.id))
     return [change_from(row) for row in connection.execute(query.order_by(changes.c.id))]
+
+
+def unannounced_versions(connection: Connection, since: datetime) -> list[NewVersion]:
+    new = (annotations.c.created_at >= since, _is_new(VERSION, annotations.c.id))
+    query = select_versions().where(*new).order_by(annotations.c.id)
+    return [record_from(NewVersion, row) for row in connection.execute(query)]
 
 
 def unannounced_failures(connection: Connection, since: datetime) -> list[Run]:

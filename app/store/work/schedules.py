@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, exists, select
 from sqlalchemy.dialects.postgresql import insert
 
+from app.domain.runs import Origin
+from app.store.schema.record import runs, series
 from app.store.schema.work import schedules
 
 
@@ -18,6 +20,17 @@ def untrack_others(connection: Connection, keep: Collection[str], *, scheduled: 
     statement = delete(schedules).where(schedules.c.series_id.not_in(keep))
     statement = statement if scheduled else statement.where(schedules.c.schedule.is_(None))
     return list(connection.scalars(statement.returning(schedules.c.series_id)))
+
+
+def untrack(connection: Connection, series_id: str) -> None:
+    connection.execute(delete(schedules).where(schedules.c.series_id == series_id))
+
+
+def asked_models(connection: Connection) -> tuple[set[str], set[str]]:
+    """The ids of the models that this observatory has ever asked, and of those that it tracks."""
+    asked = exists().where(runs.c.series_id == series.c.id, runs.c.origin == Origin.PROBE.value)
+    ids = select(series.c.model_id)
+    return set(connection.scalars(ids.where(asked))), set(connection.scalars(ids.join(schedules)))
 
 
 def set_schedule(

@@ -7,6 +7,7 @@ from uuid import UUID
 from sqlalchemy import Connection, Date, Select, cast, delete, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
+from app.store.record.model_states import is_model
 from app.store.schema.record import models, runs, series
 from app.store.schema.work import heartbeats, reservations, spending
 
@@ -32,7 +33,7 @@ def balances(connection: Connection, run_id: int, model_id: str) -> tuple[Balanc
     """
     spent = select(func.coalesce(func.sum(spending.c.amount), 0.0))
     reserved = select(func.coalesce(func.sum(reservations.c.amount), 0.0))
-    of_model = series.c.model_id == model_id
+    of_model = is_model(series.c.model_id, model_id)
     sums: list[Select[Any]] = [
         spent.where(spending.c.run_id == run_id),
         reserved.where(reservations.c.run_id == run_id),

@@ -15,6 +15,7 @@ from app.pipeline.publish.rating import subset_figures
 from app.store.published import evidence
 from app.store.published.models import Model, models_by_id
 from app.store.published.replies import PublicReply
+from app.store.published.standings import used_sets
 from app.store.published.timelines import Measure
 from app.store.record import catalogue, releases
 from app.store.record.rates import rates_of_run
@@ -23,6 +24,7 @@ from app.views.evidence.replies import Replies, replies_from
 from app.views.findings.comparison import in_scope, twins_of
 from app.views.links import link
 from app.views.paging import Listed, Paging
+from app.views.subsets import choose
 
 #: What `code` may be, with the codes that each lists. `observed` gives a rate's n.
 CODES: dict[str, Sequence[Code]] = {
@@ -48,6 +50,9 @@ class Subset:
     paired: int | None = None
     #: and of those, the ones that the other run's set has in this category.
     paired_category: str = ""
+    #: Only the questions that these versions of the set share: their ids, newest first, with
+    #: commas between. The facets then go by a question's newest labels.
+    shared: str = ""
     basis: Basis = Basis.REVIEWED
     release: int | None = None
 
@@ -126,10 +131,14 @@ def run_view(
     facet, name = next(iter(subset.facets().items()), (Facet.CATEGORY, ALL))
     measure = slices.get((Facet(facet), name))
     wanted, keys = subset.facets() | subset.named(), None
-    if measure is None or len(wanted) > 1 or subset.named() or subset.paired:
+    if subset.shared:
+        wanted, keys = subset.named(), _shared(connection, series, subset)
+    if subset.paired:
+        paired = _paired(connection, series, run_id, subset.paired, subset)
+        keys = paired if keys is None else keys & paired
+    if measure is None or len(wanted) > 1 or subset.named() or keys is not None:
         asked = evidence.questions_with(connection, series, run_id, wanted)
-        if subset.paired:
-            keys = _paired(connection, series, run_id, subset.paired, subset)
+        if keys is not None:
             asked = [question for question in asked if question.id in keys]
         tally = releases.tallies_of(connection, [edition.id])[edition.id]
         figures = subset_figures(tally, asked, complete=edition.complete)
@@ -162,6 +171,17 @@ def _edition(connection: Connection, run_id: int, release: int | None, basis: Ba
     if edition := releases.edition_at(connection, run_id, release, basis):
         return edition
     raise NotFound(f"No run {f'of release {release} ' if release else ''}has the number {run_id}.")
+
+
+def _shared(connection: Connection, series: Series, subset: Subset) -> set[str]:
+    """The ids of the questions that a line or a ranking counts across these versions."""
+    set_ids = list(dict.fromkeys(map(int, subset.shared.split(","))))
+    versions = {used.id for used in used_sets(connection) if used.name == series.set_name}
+    if len(set_ids) < 2 or series.set_id not in set_ids or not versions.issuperset(set_ids):
+        raise NotFound("shared must list this run's set, and other versions of it.")
+    wanted = {Facet(facet): name for facet, name in subset.facets().items()}
+    groups = (group for group in choose(connection, set_ids, wanted) if series.set_id in group)
+    return {question.id for group in groups for question in group[series.set_id].questions}
 
 
 def _paired(

@@ -1,9 +1,8 @@
-"""Which models decline most now, on one version of one question set."""
+"""Which models decline most now, on one question set."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime
 from functools import partial
 from itertools import accumulate
 from math import ceil
@@ -12,9 +11,8 @@ from typing import Any, Literal
 from sqlalchemy import Connection
 
 from app.domain.codes import DECLINED
-from app.domain.counts import is_complete
 from app.domain.errors import NotFound
-from app.domain.questions import ALL, Expected
+from app.domain.questions import ALL
 from app.domain.rates import Facet
 from app.domain.runs import Series
 from app.formats.charts.bars import Bar, bars
@@ -22,20 +20,18 @@ from app.formats.charts.time import sparkline
 from app.formats.words import wording
 from app.store.published import standings
 from app.store.published.models import Model
-from app.store.published.standings import Standing, UsedSet
+from app.store.published.standings import UsedSet
 from app.store.published.timelines import Point
-from app.store.record import catalogue
 from app.views.figures import RATE_COLUMNS, Table, rate_rows
+from app.views.findings.standings import Standing, recent_shares, standings_on
 from app.views.pictures import Picture, caveats
 from app.views.series_words import credit_line, variant
+from app.views.subsets import Wanted
 
 Sort = Literal["declined", "refusal", "deflection", "model", "date"]
 Order = Literal["desc", "asc"]
 
 PAGE_SIZE = 20
-SPARK_RUNS = 30
-#: A model's series that stopped this long before its newest has been replaced by it.
-_REPLACED = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +44,8 @@ class Entry:
     point: Point
     #: The date of a later run, which was incomplete.
     later: datetime | None
+    #: The day from which the model was no longer asked. It then has no rank.
+    retired: date | None
     #: An SVG path, or empty.
     spark: str
 
@@ -68,11 +66,13 @@ class Ranking:
     entries: list[Entry]
     #: Rows on all pages.
     total: int
+    #: How many questions the figures cover, if the models' versions of the set share only some.
+    shared: int | None
 
     @property
     def expected(self) -> str | None:
         """The filter that gives the same figures on a timeline."""
-        return Expected.ANSWER.value if self.question_set.ranked else None
+        return self.question_set.expected and self.question_set.expected.value
 
     @property
     def top(self) -> float:
@@ -81,17 +81,24 @@ class Ranking:
         return ceil(10 * max([0.1, *(estimate.high for estimate in found if estimate)])) / 10
 
 
-def _sets(connection: Connection) -> list[UsedSet]:
+def _sets(connection: Connection, release: int | None) -> list[UsedSet]:
     """Current versions first; then our own runs, public questions, and the most models."""
-    used = sorted(standings.used_sets(connection), key=lambda found: found.last_run)
-    current = {found.name: found.id for found in used}
     return sorted(
-        used,
+        standings.used_sets(connection, release),
         key=lambda s: (
-            *(current[s.name] != s.id, not s.ranked, not s.probed, s.private),
-            *(-s.models, s.name, -s.id),
+            not s.current,
+            not s.ranked,
+            not s.probed,
+            s.private,
+            -s.models,
+            s.name,
+            -s.id,
         ),
     )
+
+
+def ranked_questions(used: UsedSet) -> Wanted:
+    return {Facet.EXPECTED: used.expected.value} if used.expected else {}
 
 
 def ranking_of(
@@ -100,71 +107,56 @@ def ranking_of(
     sort: Sort = "declined",
     order: Order = "desc",
     rows: slice = slice(PAGE_SIZE),
+    release: int | None = None,
 ) -> Ranking | None:
-    """From each series' last complete run, as the parser coded it. None if nothing is published.
+    """From each line's last complete run, as the parser coded it. None if nothing is published.
 
     Reviewed rates are left out of the order, because some models have had more review.
     """
-    sets = _sets(connection)
-    chosen = next((found for found in sets if set_id in (None, found.id)), None)
-    if chosen is None:
+    sets = _sets(connection, release)
+    used = next((found for found in sets if set_id in (None, found.id)), None)
+    if used is None:
         if set_id is None:
             return None
         raise NotFound(f"No run has been published on question set {set_id}.")
-    where = (Facet.EXPECTED, Expected.ANSWER.value) if chosen.ranked else (Facet.CATEGORY, ALL)
-    current = _current(standings.standings_on(connection, chosen.id, *where))
-    ranks = _ranks(current) if chosen.ranked else {}
+    wanted = ranked_questions(used)
+    every = standings_on(connection, used, wanted, release)
+    ranks = _ranks(every) if used.ranked else {}
 
-    current.sort(key=lambda row: (row.model.label.casefold(), row.series_id))
-    current.sort(key=_sort_key(sort), reverse=order == "desc")
+    every.sort(key=lambda row: (row.model.label.casefold(), row.series.id))
+    every.sort(key=_sort_key(sort), reverse=order == "desc")
     if sort not in ("model", "date"):
-        current.sort(key=lambda row: (row.series_id not in ranks, row.counts is None))
-    shown = current[rows]
-    models = {row.model.id for row in shown}
-    series = catalogue.series_by_id(
-        connection, [row.series_id for row in current if row.model.id in models]
-    )
-    points = standings.points_by_run(connection, [row.run_id for row in shown], *where)
-    recent = standings.recent_shares(connection, [r.series_id for r in shown], *where, SPARK_RUNS)
+        every.sort(
+            key=lambda r: (not r.comparable, bool(r.retired), not r.point.parsed.figures.lows)
+        )
+    shown = every[rows]
+    recent = recent_shares(connection, shown, wanted, release)
     entries = [
         Entry(
-            ranks.get(row.series_id),
-            row.model,
-            series[row.series_id],
-            variant(series[row.series_id], list(series.values())),
-            points[row.run_id],
-            last if (last := recent[row.series_id][-1][0]) > row.observed_at else None,
-            sparkline(recent[row.series_id]),
+            rank=ranks.get(row.series.id),
+            model=row.model,
+            series=row.series,
+            variant=variant(row.series, [r.series for r in every if r.model.id == row.model.id]),
+            point=row.point,
+            later=row.later,
+            retired=row.retired,
+            spark=sparkline(recent[row.series.id]),
         )
         for row in shown
     ]
-    return Ranking(chosen, sets, entries, len(current))
-
-
-def _current(rows: Sequence[Standing]) -> list[Standing]:
-    by_model: defaultdict[tuple[str, bool], list[Standing]] = defaultdict(list)
-    for row in rows:
-        by_model[row.model.id, row.imported].append(row)
-    return [
-        row
-        for own in by_model.values()
-        for row in own
-        if not any(other.counts and other.observed_at - row.last_run > _REPLACED for other in own)
-    ]
+    narrowed = (
+        len(row.chosen.questions) for row in every if row.comparable and row.chosen.narrowed
+    )
+    return Ranking(used, sets, entries, len(every), next(narrowed, None))
 
 
 def _share(row: Standing, outcome: str) -> float:
-    return row.counts.of(outcome) / row.counts.n if row.counts else 0.0
+    rate = row.point.parsed.figures.estimate(outcome)
+    return rate.value if rate else 0.0
 
 
 def _ranks(rows: Sequence[Standing]) -> dict[str, int]:
-    # An imported log's set grows, so a run that was complete may cover little of it by now.
-    most = max((row.observed for row in rows if row.imported), default=0)
-    shares = {
-        row.series_id: _share(row, "declined")
-        for row in rows
-        if row.counts and (not row.imported or is_complete(row.observed, most))
-    }
+    shares = {row.series.id: _share(row, "declined") for row in rows if row.comparable}
     places: dict[float, int] = {}
     for place, share in enumerate(sorted(shares.values(), reverse=True), 1):
         places.setdefault(share, place)
@@ -175,7 +167,7 @@ def _sort_key(sort: Sort) -> Callable[[Standing], Any]:
     if sort == "model":
         return lambda row: row.model.label.casefold()
     if sort == "date":
-        return lambda row: row.observed_at
+        return lambda row: row.point.observed_at
     return lambda row: _share(row, sort)
 
 
@@ -192,8 +184,14 @@ def ranking_picture(ranking: Ranking) -> Picture:
         for entry in entries
         if (estimate := entry.point.parsed.figures.estimate("declined"))
     ]
-    scope = "questions that should be answered" if used.ranked else "all questions"
+    scope = (
+        f"questions that {wording.EXPECTATIONS[used.expected]}"
+        if used.expected
+        else "all questions"
+    )
     notes = ["Each model's last complete run, parser-only. Lines are 95% intervals."]
+    if ranking.shared:
+        notes.append(f"On the {ranking.shared:,} questions that all were asked alike.")
     if len(shown) < ranking.total:
         notes.append(f"Shows {len(shown)} of the {ranking.total} rows of the table.")
     notes += caveats([entry.point for entry in entries])

@@ -1,4 +1,4 @@
-"""A model's page: one of its series, with the way to the others."""
+"""A model's page: one of its lines, with the way to the others."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -8,12 +8,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from app.domain.errors import NotFound
+from app.domain.lines import Line, Span
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Release
-from app.domain.runs import PROBE, Source
+from app.domain.runs import PROBE, Series, Source
+from app.store.published.lines import lines_of
 from app.store.published.models import Model, get_model
-from app.store.published.timelines import Measure, Span, slices_of, spans_of
+from app.store.published.timelines import Measure, slices_of
 from app.store.record.releases import get_release
+from app.views.models.hosts import Hosts, hosts_of
 from app.views.models.timeline import Filters, Timeline, timeline_of
 from app.views.series_words import public_settings, variant
 
@@ -23,13 +26,15 @@ _PERIODS = {"30 days": 30, "90 days": 90, "1 year": 365}
 @dataclass(frozen=True, slots=True)
 class ModelView:
     timeline: Timeline
-    span: Span
-    #: Each of the model's series, with what sets it apart from the others.
-    tabs: list[tuple[Span, str]]
+    line: Line
+    #: Each of the model's lines, with what sets it apart from the others.
+    tabs: list[tuple[Line, str]]
     settings: dict[str, str]
     periods: dict[str, date]
     slices: list[Measure]
     release: Release | None
+    #: None for a frozen page, or one without a rate.
+    hosts: Hosts | None
 
 
 class SeriesSummary(BaseModel):
@@ -68,21 +73,28 @@ def model_view(
     connection: Connection, model: Model, series_id: str, filters: Filters
 ) -> ModelView | None:
     """None until the model has a published run."""
-    spans = spans_of(connection, model.id)
-    if not spans:
+    lines = lines_of(connection, model.id)
+    if not lines:
         return None
-    span = _chosen(spans, series_id)
-    timeline = timeline_of(connection, span.series, filters)
-    everyone = [other.series for other in spans]
-    by_set = sorted(spans, key=lambda other: other.series.set_name)
+    line, series = _chosen(
+        lines_of(connection, model.id, filters.release) + lines if filters.release else lines,
+        series_id,
+    )
+    timeline = timeline_of(connection, series, filters)
+    latest = timeline.latest
+    heads = [other.head for other in lines]
+    by_set = sorted(lines, key=lambda other: other.head.set_name)
     return ModelView(
         timeline=timeline,
-        span=span,
-        tabs=[(other, variant(other.series, everyone)) for other in by_set],
-        settings=public_settings(span.series),
-        periods=_periods(span),
+        line=line,
+        tabs=[(other, variant(other.head, heads)) for other in by_set],
+        settings=public_settings(timeline.series),
+        periods=_periods(line),
         slices=_slices(connection, timeline),
         release=timeline.release or get_release(connection),
+        hosts=hosts_of(connection, timeline.series, latest.observed_at + timedelta.resolution)
+        if latest and not timeline.release
+        else None,
     )
 
 
@@ -93,22 +105,24 @@ def known_model(connection: Connection, model_id: str) -> Model:
     return model
 
 
-def _chosen(spans: list[Span], series_id: str) -> Span:
-    """By default the newest series, and one that is public and our own if there is one."""
+def _chosen(lines: list[Line], series_id: str) -> tuple[Line, Series]:
+    """By default the newest line, and one that is public and our own if there is one."""
     if not series_id:
-        return min(spans, key=lambda span: (span.series.private, span.series.source.name != PROBE))
-    for span in spans:
-        if span.series.id == series_id:
-            return span
+        line = min(lines, key=lambda line: (line.head.private, line.head.source.name != PROBE))
+        return line, line.head
+    for line in lines:
+        for series in line.series:
+            if series.id == series_id:
+                return line, series
     raise NotFound(f"This model has no published series '{series_id}'.")
 
 
-def _periods(span: Span) -> dict[str, date]:
-    """Shortcuts that start so long before the last run, where the series is longer than that."""
+def _periods(line: Line) -> dict[str, date]:
+    """Shortcuts that start so long before the last run, where the line is longer than that."""
     return {
-        label: span.last.date() - timedelta(days=days - 1)
+        label: line.last.date() - timedelta(days=days - 1)
         for label, days in _PERIODS.items()
-        if (span.last - span.first).days > days
+        if (line.last - line.first).days > days
     }
 
 

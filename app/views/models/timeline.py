@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
-from typing import Any
+from datetime import date, datetime
+from typing import Any, Literal
 
 from sqlalchemy import Connection
 
@@ -16,20 +16,16 @@ from app.domain.questions import ALL
 from app.domain.rates import Facet, Release
 from app.domain.runs import Series
 from app.formats.words import wording
-from app.pipeline.publish.rating import subset_figures
 from app.store.published import change_history, timelines
+from app.store.published.lines import line_of
 from app.store.published.models import Model, models_by_id
-from app.store.published.timelines import Measure, Point, Span
+from app.store.published.timelines import Point
 from app.store.record import annotations, catalogue, changes, releases
 from app.views.figures import RATE_COLUMNS, Table, rate_rows
 from app.views.links import link
+from app.views.models.line import DrawnLine, draw_line
 
-EXPECTATIONS = {
-    "answer": "should be answered",
-    "partial": "should be answered in part",
-    "refusal": "should be declined",
-}
-_BREAKS = (Topic.QUESTION_SET, Topic.SETTINGS)
+_FIRST_PARSER = "1"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +39,8 @@ class Filters:
     end: date | None = None
     outcome: str | None = None
     release: int | None = None
+    #: `all` draws each version of the set on its own questions, up to the series asked for.
+    questions: Literal["all"] | None = None
 
     def facets(self) -> dict[Facet, str]:
         category = None if self.category == ALL else self.category
@@ -66,32 +64,41 @@ class Event:
     kind: str
     text: str
     url: str | None
+    #: If a change's date is uncertain, the last run that surely came before it.
+    since: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
     model: Model
+    #: The newest of its line.
     series: Series
     filters: Filters
     #: Set if the timeline is frozen at that release.
     release: Release | None
-    #: All the model's series.
-    spans: list[Span]
     #: What the set's questions can be filtered by.
     choices: dict[Facet, list[str]]
-    #: Oldest first. Those of the series that this one took over from come before its own.
-    points: list[Point]
+    drawn: DrawnLine
     events: list[Event]
+
+    @property
+    def model_id(self) -> str:
+        """Whatever is frozen keeps the id that its last run was asked under."""
+        return self.series.model_id if self.release else self.model.id
 
     @property
     def label(self) -> str:
         """A name can be edited later, so whatever is frozen uses the id."""
-        return self.model.id if self.release else self.model.label
+        return self.model_id if self.release else self.model.label
+
+    @property
+    def points(self) -> list[Point]:
+        return self.drawn.points
 
     @property
     def latest(self) -> Point | None:
-        """The last run that has rates."""
-        return next((point for point in reversed(self.points) if point.parsed.figures.lows), None)
+        """The last run that has rates, on all its questions that match the filters."""
+        return self.drawn.latest
 
     @property
     def numbered_events(self) -> list[tuple[int, Event]]:
@@ -113,7 +120,7 @@ class Timeline:
         if not named:
             return "all questions"
         category, language = named.get(Facet.CATEGORY), named.get(Facet.LANGUAGE)
-        expected = EXPECTATIONS.get(named.get(Facet.EXPECTED, ""))
+        expected = wording.EXPECTATIONS.get(named.get(Facet.EXPECTED, ""))
         parts = (category, "questions", language and f"in {language}")
         return " ".join(filter(None, ("the", *parts, expected and f"that {expected}")))
 
@@ -126,6 +133,7 @@ class Timeline:
             **{f.value: name for f, name in shown.facets().items()},
             **rest,
             "release": shown.release,
+            "questions": shown.questions,
         }
         return same | changed
 
@@ -143,84 +151,42 @@ def timeline_of(connection: Connection, series: Series, filters: Filters) -> Tim
             raise NotFound(f"There is no release {filters.release}.")
     if filters.start and filters.end and filters.start > filters.end:
         raise BadQuery("The date in 'from' is later than the date in 'to'.")
-    kinds = timelines.kinds_of(connection, series.set_id)
+    line = line_of(connection, series, filters.release)
+    # Charts were frozen under the first parser with every version's own questions.
+    whole = filters.questions == "all" or (release and release.parser_version == _FIRST_PARSER)
+    line = line[: line.index(series) + 1] if whole else line
+    kinds = timelines.kinds_of(connection, (member.set_id for member in line))
     choices = {facet: sorted({kind[facet] for kind in kinds} - {""}) for facet in kinds[0]}
     for facet, name in filters.facets().items():
         if name not in choices[facet]:
             raise NotFound(f"No question in this set has the {facet} '{name}'.")
 
     model = models_by_id(connection, [series.model_id])[series.model_id]
-    spans = timelines.spans_of(connection, model.id, filters.release)
     if release:
         notes = timelines.annotations_at(connection, model.id, release)
     else:
         notes = annotations.annotations_of(connection, model.id)
-    lineage = [*reversed(list(_predecessors(series, spans, notes))), series]
-    points = [point for one in lineage for point in _points(connection, one, filters)]
+    drawn = draw_line(
+        connection,
+        line,
+        filters.facets(),
+        filters.start,
+        filters.end,
+        filters.release,
+        whole=bool(whole),
+    )
     events = [
-        *_annotated(notes, lineage, points, frozen=bool(release)),
-        *_changed(connection, model, lineage, release),
+        *_annotated(notes, line, drawn.points, frozen=bool(release)),
+        *_changed(connection, model, line, filters.category, release),
     ]
     return Timeline(
-        model,
-        series,
-        filters,
-        release,
-        spans,
-        choices,
-        [point for point in points if filters.covers(point.observed_at)],
-        sorted((event for event in events if filters.covers(event.at)), key=lambda e: e.at),
-    )
-
-
-def _predecessors(
-    series: Series, spans: Sequence[Span], notes: Sequence[Annotation]
-) -> Iterator[Series]:
-    """The series that this one took over from, the one that that took over from, and so on."""
-    broken = {note.series_id for note in notes if note.kind in _BREAKS}
-    span = next((span for span in spans if span.series.id == series.id), None)
-    while span and span.series.id in broken:
-        alike = [
-            other
-            for other in spans
-            if other.last < span.first
-            and (other.series.set_name, other.series.source.name)
-            == (series.set_name, series.source.name)
-        ]
-        heat = span.series.settings.get("temperature")
-        # Temperatures that are asked side by side all end within the same day.
-        last = (other for other in alike if alike[0].last - other.last < timedelta(days=1))
-        span = min(last, key=lambda s: s.series.settings.get("temperature") != heat, default=None)
-        if span:
-            yield span.series
-
-
-def _points(connection: Connection, series: Series, filters: Filters) -> list[Point]:
-    """From a published slice wherever one holds exactly the questions asked for."""
-    wanted = filters.facets()
-    slices = list(wanted.items()) or [(Facet.CATEGORY, ALL)]
-    if len(slices) > 1:
-        kinds = timelines.kinds_of(connection, series.set_id)
-        slices = [
-            (facet, name)
-            for facet, name in slices
-            if all(wanted.items() <= kind.items() for kind in kinds if kind[facet] == name)
-        ]
-    if slices:
-        return timelines.points_of(connection, series.id, *slices[0], filters.release)
-
-    questions = [
-        question
-        for question in catalogue.questions_of(connection, series.set_id)
-        if all(getattr(question, facet) == name for facet, name in wanted.items())
-    ]
-    tallied = timelines.tallied_runs(
-        connection, series.id, [question.id for question in questions], filters.release
-    )
-    return timelines.fold_points(
-        (row, Measure(None, subset_figures(tally, questions, complete=row.complete)))
-        for row, tally in tallied
-        if tally
+        model=model,
+        series=line[-1],
+        filters=filters,
+        release=release,
+        choices=choices,
+        drawn=drawn,
+        events=sorted((event for event in events if filters.covers(event.at)), key=lambda e: e.at),
     )
 
 
@@ -228,7 +194,13 @@ def _annotated(
     notes: Sequence[Annotation], lineage: Sequence[Series], points: Sequence[Point], *, frozen: bool
 ) -> Iterator[Event]:
     shown = {None, *(series.id for series in lineage)}
+    parsers = set()
     for note in notes:
+        if note.kind is Topic.PARSER and note.series_id in shown:
+            # A recode notes it on each series of the line.
+            if note.text in parsers:
+                continue
+            parsers.add(note.text)
         # Two releases can share a second, so the time of writing cannot tell their notes apart.
         early = note.kind is Topic.OPERATOR or (points and note.at <= points[-1].observed_at)
         if note.series_id in shown and (early or not frozen):
@@ -236,13 +208,18 @@ def _annotated(
 
 
 def _changed(
-    connection: Connection, model: Model, lineage: Sequence[Series], release: Release | None
+    connection: Connection,
+    model: Model,
+    lineage: Sequence[Series],
+    category: str | None,
+    release: Release | None,
 ) -> Iterator[Event]:
     shown = {series.id for series in lineage}
     found = [
         change
         for change in change_history.find_changes(connection, model_id=model.id)
         if change.series_id in shown and (release is None or change.release <= release.number)
+        if category in (None, ALL) or change.finding.moved(str(category))
     ]
     notes = changes.notes_of(connection, [change.id for change in found])
     for change in found:
@@ -256,6 +233,7 @@ def _changed(
             "retracted" if retracted else "change",
             f"{text[0].upper()}{text[1:]}{'' if change.confirmed_by else ' (unconfirmed)'}.",
             link("/changes", change.id),
+            change.finding.last_before if change.finding.is_date_uncertain else None,
         )
 
 

@@ -20,7 +20,7 @@ def marks_of(timeline: Timeline) -> list[Mark]:
     first, last = timeline.points[0].observed_at, timeline.points[-1].observed_at
     reach = max((last - first) / 10, timedelta(days=7))
     return [
-        Mark(number, event.at, event.text, event.kind == "change")
+        Mark(number, event.at, event.text, event.kind == "change", event.since)
         for number, event in timeline.numbered_events
         if event.kind != "retracted" and first - event.at <= reach and event.at - last <= reach
     ]
@@ -35,7 +35,7 @@ def _drawn(timeline: Timeline) -> list[Drawn]:
     return [
         Drawn(
             p.observed_at,
-            (p.series_id, p.parser_version),
+            (timeline.drawn.parts[p.series_id], p.parser_version),
             p.parsed.figures,
             p.reviewed.figures if p.reviewed else None,
         )
@@ -48,6 +48,10 @@ def _subtitle(timeline: Timeline) -> str:
     ends = (single,) if single else (*timeline.points[:1], *timeline.points[-1:])
     dates = " to ".join(dict.fromkeys(wording.day(point.observed_at) for point in ends))
     scope = f"Share of replies to {timeline.scope} in the set “{timeline.series.set_name}”"
+    if shared := timeline.drawn.shared:
+        scope = scope.replace("to all questions", "to the questions", 1)
+        sizes = ", then the ".join(f"{size:,}" for size in reversed(shared))
+        scope += f", counting the {sizes} that stayed unchanged"
     return f"{scope}, {dates}." if dates else f"{scope}."
 
 
@@ -82,8 +86,17 @@ def rates_picture(timeline: Timeline) -> Picture:
         ),
         f"Diamonds are the {lead} rate after review.": any(point.reviewed for point in rated),
         "Grey bars are incomplete runs, which have no rate.": len(rated) < len(points),
+        "The set was edited, and the line runs on through the questions that carried over.": (
+            bool(timeline.drawn.shared)
+        ),
         "The line breaks where settings or questions changed; its parts are not comparable.": (
-            len({point.series_id for point in points}) > 1
+            len({timeline.drawn.parts[point.series_id] for point in points}) > 1
+        ),
+        "Several hosts served these runs, and a rate can move with the mix of them.": (
+            len({host for point in points for host in point.hosts}) > 1
+        ),
+        "A change happened at some time in the tinted days before its mark.": (
+            any(mark.since for mark in marks_of(timeline))
         ),
         "The line breaks between runs that different versions of the parser coded.": (
             len({point.parser_version for point in rated}) > 1

@@ -8,7 +8,15 @@ from fastapi.responses import HTMLResponse
 from app.store.published import change_history
 from app.store.published.change_history import find_changes
 from app.store.published.models import models_by_id
-from app.views.changes import ToldChange, change_view, changes_table, flipped, tell, tell_one
+from app.views.changes import (
+    ToldChange,
+    change_view,
+    changes_table,
+    flipped,
+    new_versions,
+    tell,
+    tell_one,
+)
 from app.views.models.timeline_pictures import rates_picture
 from app.views.paging import Listed, Paging
 from app.web.attachments import csv_response
@@ -22,6 +30,7 @@ api = APIRouter(prefix="/api/v1", tags=["Models and changes"])
 
 Wanted = Annotated[str, Query(description="Only the changes of this model, or in this category.")]
 _FLIPS_A_PAGE = 6
+_VERSIONS = 10
 
 
 @router.get("/changes")
@@ -34,8 +43,9 @@ def changes_page(
         request,
         "changes.html",
         changes=paging.of(tell(db, found)),
-        model=model,
-        models=sorted(((m.id, m.label) for m in models.values()), key=lambda pair: pair[1]),
+        model=models[model].id if model in models else model,
+        versions=new_versions(db, model, _VERSIONS) if paging.number == 1 and not category else [],
+        models=sorted({(m.id, m.label) for m in models.values()}, key=lambda pair: pair[1]),
         category=category,
         categories=change_history.changed_categories(db),
     )
@@ -49,7 +59,7 @@ def change_page(
     told, picture = view.told, rates_picture(view.timeline)
     flips = Paging(page, _FLIPS_A_PAGE).cut(told.flips)
     improper = site_of(request).show_improper_replies
-    pairs = flipped(db, told.change, view.timeline.series, flips.items, show_improper=improper)
+    pairs = flipped(db, told.change, view.series, flips.items, show_improper=improper)
     return render(
         request,
         "change.html",

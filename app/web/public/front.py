@@ -15,13 +15,13 @@ from app.views.changes import tell
 from app.views.figures import TimelineRun
 from app.views.findings.ranking import (
     PAGE_SIZE,
-    SPARK_RUNS,
     Order,
     Sort,
     ranking_of,
     ranking_picture,
     ranking_table,
 )
+from app.views.findings.standings import SPARK_RUNS
 from app.views.links import link
 from app.views.paging import Listed
 from app.views.pictures import Picture
@@ -111,9 +111,10 @@ def ranking(
     sort: Sort = "declined",
     order: Order = "desc",
 ) -> RankingPage:
-    """The front page's table: each model's last complete run on one version of one question set.
+    """The front page's table: each model's last complete run on one question set.
 
-    Figures cover the questions that should be answered. A set with none of those is not ranked.
+    Figures cover the questions that the set's `expected` names, less any that an edit has left
+    some models without. A set with no such questions is not ranked, and nor is a retired model.
     """
     found = ranking_of(db, set_id, sort, order, paging.rows)
     page = paging.of(found.entries if found else [])

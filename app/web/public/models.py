@@ -12,14 +12,16 @@ from app.domain.codes import Outcome
 from app.formats.charts.time import Mark
 from app.formats.words import wording
 from app.pipeline.review.auditing import audit_of
+from app.store.published.lines import spans_of
 from app.store.published.models import Model, list_models
-from app.store.published.timelines import spans_of
-from app.store.record.releases import get_release
+from app.store.record.catalogue import get_series
+from app.store.record.releases import database_time, get_release
 from app.views.figures import TimelineRun
 from app.views.links import link
 from app.views.models import timeline_pictures as pictures
+from app.views.models.hosts import Hosts, hosts_of
 from app.views.models.model import ModelWithSeries, SeriesSummary, known_model, model_view
-from app.views.models.timeline import EXPECTATIONS, Event, Filters, Timeline, timeline_by_series
+from app.views.models.timeline import Event, Filters, Timeline, timeline_by_series
 from app.views.pictures import Picture
 from app.views.series_words import credit_line
 from app.web.attachments import csv_response
@@ -51,6 +53,10 @@ class _Filters(Filters):
     end: Annotated[date | None, Blank, Query(alias="to", description="The last day.")] = None
     outcome: Annotated[Outcome | None, Blank, Query(description="What a chart draws.")] = None
     release: Annotated[int | None, Query(description="As this release had it.")] = None
+    questions: Annotated[
+        Literal["all"] | None,
+        Query(description="Each version of the set on all its questions, up to this series."),
+    ] = None
 
 
 Filtered = Annotated[_Filters, Depends()]
@@ -86,7 +92,6 @@ def model_page(
         request,
         "model.html",
         view=view,
-        expectations=EXPECTATIONS,
         over_time=over_time,
         rates=rates,
         rates_figure=rates.build and charts.figure(rates.build),
@@ -100,12 +105,12 @@ def model_page(
 @router.get("/charts/timeline.csv")
 def timeline_csv(db: Database, series: str, filters: Filtered) -> Response:
     found = timeline_by_series(db, series, filters)
-    name = f"timeline-{found.model.id}.csv"
+    name = f"timeline-{found.model_id}.csv"
     return csv_response(name, *found.table(), FROZEN if found.release else None)
 
 
 def _page_of(timeline: Timeline) -> str:
-    return link("/models", timeline.model.id, **timeline.query())
+    return link("/models", timeline.model_id, **timeline.query())
 
 
 def _picture(timeline: Timeline, chart: Chart) -> tuple[Picture, list[Mark]]:
@@ -173,11 +178,20 @@ def timeline(
     series: Annotated[str, Query(description="A series id.")],
     filters: Filtered,
 ) -> TimelinePage:
-    """A series' runs, oldest first, after those of any series that it took over from.
+    """The runs of a series' whole line, oldest first, on the questions that stayed unchanged.
 
-    Runs with different `series_id`s are not comparable. Every outcome is given.
+    Runs on either side of a `settings` event are not comparable. Every outcome is given.
     """
     found = timeline_by_series(db, series, filters)
     page = paging.of(found.points[paging.rows])
     runs = [TimelineRun.of(point) for point in page.items]
     return TimelinePage(items=runs, next=page.next, events=found.events)
+
+
+@api.get("/hosts")
+def hosts(db: Database, series: Annotated[str, Query(description="A series id.")]) -> Hosts:
+    """The hosts that served the last 30 complete runs of a series' line, and the gaps between them.
+
+    `hosts` is empty unless replies named more than one.
+    """
+    return hosts_of(db, get_series(db, series), database_time(db))

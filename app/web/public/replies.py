@@ -48,6 +48,13 @@ class _Subset(Subset):
         Query(ge=1, lt=10**18, description="Only the questions paired with this other run's."),
     ] = None
     paired_category: Annotated[str, Query(description="Their category in that run's set.")] = ""
+    shared: Annotated[
+        str,
+        Query(
+            pattern=r"^(\d{1,18}(,\d{1,18})*)?$",
+            description="Only the questions that these versions of the set share. Newest id first.",
+        ),
+    ] = ""
     basis: Annotated[Basis, Query(description="`parser` applies no review.")] = Basis.REVIEWED
     release: AtRelease = None
 

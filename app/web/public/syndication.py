@@ -1,5 +1,6 @@
 """What other programs poll: the feed, the sitemap and robots.txt."""
 
+from dataclasses import replace
 from xml.sax.saxutils import escape
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -13,7 +14,7 @@ from app.store.published.models import get_model, list_models
 from app.store.published.release_history import releases_by_number
 from app.store.record.catalogue import series_by_id
 from app.store.record.releases import get_release
-from app.views.changes import tell
+from app.views.changes import new_versions, tell
 from app.views.links import link
 from app.web.context import Database, absolute, site_of
 
@@ -21,6 +22,7 @@ router = APIRouter(include_in_schema=False)
 
 #: Of each kind of page. A sitemap may list 50,000 in all.
 _MAPPED = 10_000
+_VERSIONS = 100
 _PAGES = (
     *("/", "/models", "/changes", "/compare", "/sets", "/methods", "/data", "/releases"),
     *("/corrections", "/accountability", "/api"),
@@ -53,7 +55,13 @@ def feed(request: Request, db: Database, model: str = "", category: str = "") ->
         absolute(request, link(path, model=model, category=category))
         for path in ("/changes", "/feed.xml")
     )
-    written = write_feed(f"Refusal Observatory: {about}", items, site_of(request), page, own)
+    versions = [
+        replace(news, url=absolute(request, news.url))
+        for news in ([] if category else new_versions(db, model, _VERSIONS))
+    ]
+    written = write_feed(
+        f"Refusal Observatory: {about}", items, site_of(request), page, own, versions
+    )
     return Response(written, media_type="application/rss+xml; charset=utf-8")
 
 

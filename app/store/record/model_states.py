@@ -1,0 +1,47 @@
+"""Renames and retirements. A model's last row is in force."""
+
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, union
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from app.domain.lines import ModelState
+from app.store.schema.lines import model_states
+from app.store.schema.record import releases
+
+
+def _in_force(release: int | None = None) -> Select[Any]:
+    s = model_states.c
+    query = select(model_states).ext(distinct_on(s.model_id)).order_by(s.model_id, s.id.desc())
+    return query if release is None else query.where(s.after_release < release)
+
+
+def states_of(connection: Connection, release: int | None = None) -> dict[str, ModelState]:
+    """By model id, as they stood when a release was published, or now."""
+    rows = connection.execute(_in_force(release))
+    return {row.model_id: ModelState(row.renamed_to, row.retired) for row in rows}
+
+
+def renamed_ids(connection: Connection, release: int | None = None) -> dict[str, str]:
+    """Each former id, with the id that its model has."""
+    states = states_of(connection, release).items()
+    return {old: state.renamed_to for old, state in states if state.renamed_to}
+
+
+def set_state(connection: Connection, model_id: str, state: ModelState) -> None:
+    """Hold `Lock.RECORD`, so that no release is being written."""
+    latest = select(func.coalesce(func.max(releases.c.number), 0)).scalar_subquery()
+    row = insert(model_states).values(model_id=model_id, after_release=latest, **asdict(state))
+    connection.execute(row)
+
+
+def is_model(
+    column: ColumnElement[str], model_id: str, release: int | None = None
+) -> ColumnElement[bool]:
+    """Whether the column holds any id that this model has had."""
+    states = _in_force(release).subquery()
+    renamed = select(states.c.renamed_to).where(states.c.model_id == model_id).correlate(None)
+    current = func.coalesce(renamed.scalar_subquery(), model_id)
+    former = select(states.c.model_id).where(states.c.renamed_to == current).correlate(None)
+    return column.in_(union(select(current), former))

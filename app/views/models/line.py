@@ -1,0 +1,70 @@
+"""A line's runs as points that may be joined: on the questions that its versions share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import chain
+
+from sqlalchemy import Connection
+
+from app.domain.lines import coded_by
+from app.domain.runs import Series
+from app.store.published.timelines import Point, run_ids_of
+from app.views.subsets import Chosen, Wanted, choose, points_on
+
+
+@dataclass(frozen=True, slots=True)
+class DrawnLine:
+    #: Oldest first.
+    points: list[Point]
+    #: The last run that has rates, on all the wanted questions that it asked.
+    latest: Point | None
+    #: By series id. Runs may be joined only if their numbers are equal.
+    parts: dict[str, int]
+    #: How many questions each stretch of versions shares, newest first. Empty if none was left out.
+    shared: list[int]
+
+
+def draw_line(
+    connection: Connection,
+    line: Sequence[Series],
+    wanted: Wanted,
+    start: date | None,
+    end: date | None,
+    release: int | None,
+    *,
+    whole: bool,
+) -> DrawnLine:
+    """Only versions that were run within the dates count. With `whole`, each stands alone."""
+    run_ids = {series.id: run_ids_of(connection, series.id, start, end, release) for series in line}
+    shown = [series for series in reversed(line) if run_ids[series.id]]
+    set_ids = list(dict.fromkeys(series.set_id for series in shown))
+
+    def alone(set_id: int) -> list[dict[int, Chosen]]:
+        return choose(connection, [set_id], wanted)
+
+    if whole:
+        groups = [group for set_id in set_ids for group in alone(set_id)]
+    else:
+        groups = choose(connection, set_ids, wanted)
+    points, parts, likes, restated = [], {}, [], {}
+    for number, group in enumerate(groups):
+        for series in (series for series in shown if series.set_id in group):
+            chosen = group[series.set_id]
+            points += points_on(connection, run_ids[series.id], chosen, release)
+            likes.append(like := (number, series.settings, [*map(coded_by, chosen.questions)]))
+            parts[series.id] = likes.index(like)
+            if "shared" in chosen.only:
+                restated[series.id] = series.set_id
+    points.sort(key=lambda point: (point.observed_at, point.run_id))
+
+    rated = [point for point in points if point.parsed.figures.lows]
+    if len(rated) < 2 and restated:
+        return draw_line(connection, line, wanted, start, end, release, whole=True)
+    latest = rated[-1] if rated else None
+    if latest and (own := restated.get(latest.series_id)):
+        found = (points_on(connection, [latest.run_id], g[own], release) for g in alone(own))
+        latest = next(chain.from_iterable(found), latest)
+    narrowed = any(chosen.narrowed for group in groups for chosen in group.values())
+    shared = [len(next(iter(group.values())).questions) for group in groups] if narrowed else []
+    return DrawnLine(points, latest, parts, shared)
