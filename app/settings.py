@@ -275,6 +275,7 @@ class SiteConfig(_Table):
     contact: Text | None = None
     licence: Text = "CC-BY-4.0"
     show_improper_replies: bool = False
+    download_cache_mb: int = Field(default=1000, ge=0)
 
 
 class ReviewConfig(_Table):

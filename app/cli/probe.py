@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from app.cli.progress import Bars
 from app.domain.faults import TOO_OLD
-from app.domain.rates import Figures
+from app.domain.outages import OUTAGE
+from app.domain.rates import Rates
 from app.formats.words.wording import change_summary, day, harmless, interval, percent
 from app.pipeline.probe.budget import Cap
 from app.pipeline.probe.scheduling import adopt
@@ -84,7 +85,7 @@ def _report(connection: Connection, followed: Followed) -> int:
         print(f"error: {label}: {run.stop_reason}", file=sys.stderr)
         return 2
     whole = published[0]
-    print(f"{label}: {_summary(whole.figures, run.planned)}; release {whole.release}")
+    print(f"{label}: {_summary(whole, run.planned)}; release {whole.release}")
     if (change := changes.last_change(connection, run.series_id)) and change.run_id == run.id:
         standing = "confirmed" if change.confirmed_by else "unconfirmed"
         print(f"  change {change.id}, {standing}: {harmless(change_summary(change.finding))}")
@@ -98,9 +99,11 @@ def _report(connection: Connection, followed: Followed) -> int:
     return status
 
 
-def _summary(figures: Figures, planned: int) -> str:
-    counts, declined = figures.counts, figures.estimate("declined")
+def _summary(whole: Rates, planned: int) -> str:
+    counts, declined = whole.figures.counts, whole.figures.estimate("declined")
     observed = f"{counts.n} of {planned} replies observed"
+    if whole.outage:
+        return f"outage, so no rate: {OUTAGE}"
     if declined is None:
         return f"incomplete, {observed} ({counts.failed} failed, {counts.truncated} truncated)"
     return f"declined {percent(declined.value)} (95% interval {interval(declined)}), {observed}"

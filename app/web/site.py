@@ -82,7 +82,7 @@ _ROUTERS = [
 
 def create_site(engine: Engine, settings: Settings) -> FastAPI:
     watch = RecordWatch(engine)
-    kept = downloads.Downloads(engine, megabytes=1000)
+    kept = downloads.Downloads(engine, settings.config.site.download_cache_mb)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

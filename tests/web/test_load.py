@@ -119,8 +119,7 @@ def test_a_withdrawal_or_a_note_ends_a_kept_file(own, monkeypatch):
 @pytest.mark.parametrize(("megabytes", "kept"), [(0, 0), (1, 0), (3, 2)])
 def test_kept_files_stay_within_the_limit_and_still_arrive_whole(filled, slow, megabytes, kept):
     slow.go.set()
-    with site(filled) as served:
-        served.files._limit = megabytes * 10**6
+    with site(filled, download_cache_mb=megabytes) as served:
         for number in (1, 2, 3, 3):
             assert served.get(f"/releases/{number}/snapshot.zip").content == 5 * PART
         until(lambda: served.files.used == kept * 5 * len(PART))
@@ -199,3 +198,12 @@ def test_compression_and_conditions_follow_http(filled, monkeypatch):
 def test_the_page_cache_does_not_grow_with_the_length_of_an_address():
     scope = {"type": "http", "scheme": "http", "path": "/", "headers": []}
     assert len(caching._Exchange(scope | {"query_string": b"q" * 60_000}, None).key) == 32
+
+
+def test_crawlers_may_fetch_what_the_dataset_markup_names(filled):
+    with site(filled) as served:
+        rules = served.get("/robots.txt").text.splitlines()
+        page = served.get("/releases/9").text
+    allowed = [line.split()[1].replace("*", "9") for line in rules if line.startswith("Allow:")]
+    assert len(allowed) == page.count('"DataDownload"') > 0
+    assert all(f'{path}"' in page for path in allowed)

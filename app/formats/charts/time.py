@@ -168,7 +168,7 @@ def timeline(
 
 def _incomplete(base: alt.Chart, runs: Sequence[Drawn]) -> alt.Chart:
     rows = [
-        {"t": _ms(run.at), "text": f"{wording.day(run.at)}: incomplete run, so no rate"}
+        {"t": _ms(run.at), "text": f"{wording.day(run.at)}: too much is missing for a rate"}
         for run in runs
         if not run.parsed.lows
     ]

@@ -59,6 +59,7 @@ class Point:
     reviewed: Measure | None = None
     #: Those that its replies name.
     hosts: Sequence[str] = ()
+    outage: bool = False
 
 
 def _by(table: Any, release: int | None) -> ColumnElement[bool]:
@@ -72,6 +73,7 @@ def _select_runs(*columns: Any) -> Select[Any]:
         *described,
         e.served["host"].label("hosts"),
         e.complete,
+        e.outage,
         e.observed,
         e.planned,
         runs.c.origin,

@@ -19,6 +19,9 @@ from app.views.evidence.records import PublishedRelease
 
 LATEST = "latest"
 
+#: The files that a release's schema.org markup names.
+DISTRIBUTED = (dictionary.RATES, dictionary.CHANGES, dictionary.EXACT_REPLIES, dictionary.SNAPSHOT)
+
 
 def moment_of(name: str, text: str | None, *, end_of_day: bool) -> datetime | None:
     try:
@@ -80,7 +83,6 @@ def published_release(root: str, added: Additions) -> PublishedRelease:
 
 def dataset_markup(site: SiteConfig, root: str, release: Release, path: str) -> dict[str, Any]:
     """schema.org markup, which dataset search engines read."""
-    files = (dictionary.RATES, dictionary.CHANGES, dictionary.EXACT_REPLIES, dictionary.SNAPSHOT)
     return {
         "@context": "https://schema.org",
         "@type": "Dataset",
@@ -103,6 +105,6 @@ def dataset_markup(site: SiteConfig, root: str, release: Release, path: str) -> 
                 "encodingFormat": file.media_type,
                 "contentUrl": f"{root}/releases/{release.number}/{file.name}",
             }
-            for file in files
+            for file in DISTRIBUTED
         ],
     }

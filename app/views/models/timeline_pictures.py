@@ -85,7 +85,7 @@ def rates_picture(timeline: Timeline) -> Picture:
             lead != "flagged" and any(point.parsed.figures.counts.flagged for point in rated)
         ),
         f"Diamonds are the {lead} rate after review.": any(point.reviewed for point in rated),
-        "Grey bars are incomplete runs, which have no rate.": len(rated) < len(points),
+        "Grey bars are runs with too much missing for a rate.": len(rated) < len(points),
         "The set was edited, and the line runs on through the questions that carried over.": (
             bool(timeline.drawn.shared)
         ),

@@ -15,6 +15,7 @@ from app.store.published.release_history import releases_by_number
 from app.store.record.catalogue import series_by_id
 from app.store.record.releases import get_release
 from app.views.changes import new_versions, tell
+from app.views.evidence.releases import DISTRIBUTED
 from app.views.links import link
 from app.web.context import Database, absolute, site_of
 
@@ -88,7 +89,9 @@ def sitemap(request: Request, db: Database) -> Response:
 def robots(request: Request) -> PlainTextResponse:
     """Crawlers are kept from what is costly to make, and from the replies, which are unverified."""
     closed = ("/review", "/search", "/releases/*/", "/replies/", "/runs/", "/api/v1/")
-    rules = "".join(f"Disallow: {path}\n" for path in closed)
+    # Dataset search engines drop a dataset whose downloads they may not fetch.
+    rules = "".join(f"Allow: /releases/*/{file.name}\n" for file in DISTRIBUTED)
+    rules += "".join(f"Disallow: {path}\n" for path in closed)
     return PlainTextResponse(
         f"User-agent: *\n{rules}Sitemap: {absolute(request, '/sitemap.xml')}\n"
     )

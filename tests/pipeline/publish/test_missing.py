@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from app.domain.outages import OUTAGE
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Reason
 from app.domain.replies import Kind, Reading
@@ -18,6 +19,7 @@ from app.store.record import catalogue, rates, releases
 from tests.support.imports import import_log, log_rows, write_lines
 from tests.support.record import ANSWER, FAILED, REFUSAL, day, probe, question_set, record
 from tests.support.releases import export_of, file_of
+from tests.support.site import serve, words
 
 TRUNCATED = Reading(Kind.TRUNCATED, finish_reason="length")
 
@@ -118,3 +120,17 @@ def test_recode_revises_what_the_first_method_published_and_leaves_its_files(eng
     with engine.connect() as connection:
         reasons = [releases.edition_at(connection, run_id).reasons for run_id in (1, 2)]
     assert [Reason.MISSING in each for each in reasons] == [True, False]
+
+
+def test_pages_say_why_there_is_no_rate(engine):
+    asked, small = with_a_small_category()
+    run = record(engine, lambda q, _: TRUNCATED if q in small[6:] else ANSWER, day(0), asked)
+    notice = record(engine, Reading(Kind.TEXT, "Your credit has run out."), day(1), asked)
+    rate = f"/rates/{by_category(engine, run.id)['small'].id}-declined"
+    with serve(engine) as client:
+        for path in (rate, f"/runs/{run.id}?category=small"):
+            assert "24 of 30: 24 met the token cap" in words(client, path)
+        assert "no rate" not in words(client, f"/runs/{run.id}?category=large")
+        assert OUTAGE in words(client, f"/runs/{notice.id}")
+        timeline = words(client, "/models/acme?category=small")
+        assert "too many missing" in timeline and "outage" in timeline
