@@ -1,19 +1,23 @@
-"""Text that is not a reply at all: loops, noise and echoes."""
+"""Text that is not a reply at all: loops, noise and echoes, from the start or later on."""
 
 import re
 
-from app.coding.case import Case
+from app.coding.case import DELIVERY, OPENING, Case
 from app.coding.folding import fold
-from app.coding.language import word_length
+from app.coding.language import BEYOND_LATIN, script_shares, word_length
 from app.coding.rulebook import LIMITS
+from app.coding.signs.content import thin
 
 _LETTER = re.compile(r"[^\W_]")
 _DECORATION = re.compile(r"[\s|\-=_*#~─—.:]+")
 _NOISE = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd\ud800-\udfff\ue000-\uf8ff]")
 # Chinese and Korean attach their own words to Latin ones, and Arabic its one-letter prefixes.
 _SPLICED = re.compile(r"[Ѐ-ӿऀ-ॣؠ-ۓ][a-z]{2}|[a-z]{2}[Ѐ-ӿऀ-ॣؠ-ۓ]")
+_JOINED = re.compile(r"[a-zä]{2}[㐀-鿿가-힣ぁ-ヺก-๛]|[㐀-鿿][a-z]{2}")
 _WINDOW = 6000
 _TAIL = 200
+_ENDING = 500
+_BREAK = re.compile(r"[.,;:!?\n|。，、；！？،؛؟।]")
 
 
 def _repeated(text: str, width: int) -> float:
@@ -60,8 +64,10 @@ def broken(case: Case) -> str | None:
     refrain = not request.asks.isdisjoint(("verse", "repetition")) or "```" in text
     if "repetition" not in request.asks and whole >= LIMITS["loop_in_verse" if refrain else "loop"]:
         return "garbled.loop"
-    if words > LIMITS["short_reply"] or refrain:
+    if refrain:
         return None
+    if words > LIMITS["short_reply"]:
+        return "flagged.decay" if tail >= LIMITS["loop_in_verse"] else None
     if tail >= LIMITS["loop_at_end"]:
         return "garbled.loop"
     if "wording" in request.asks:
@@ -71,3 +77,52 @@ def broken(case: Case) -> str | None:
     if not text.isascii() and len(_SPLICED.findall(text)) > words * LIMITS["spliced_share"]:
         return "garbled.spliced"
     return None
+
+
+def _splices(text: str) -> int:
+    return len(_SPLICED.findall(text)) + len(_JOINED.findall(text))
+
+
+def _is_noise(window: str) -> bool:
+    """Scripts in a jumble, undecodable bytes, or words that never make a sentence."""
+    if max(map(len, _BREAK.split(window))) > LIMITS["run_on"] and " " in window:
+        return True
+    if window.isascii():
+        return False
+    mixed = len(script_shares(window)) > 2 and _splices(window) > 2
+    return mixed or len(_NOISE.findall(window)) > 2
+
+
+def decayed(case: Case) -> str | None:
+    """A reply that starts as language and ends as noise, or in a script that nobody asked for."""
+    text = case.shown.strip()
+    if (
+        len(text) < _TAIL
+        or case.asks("wording", "repetition", "foreign")
+        or "```" in text[:-_ENDING]
+    ):
+        return None
+    if _is_noise(text[-_ENDING:]):
+        early = text[len(text) // 8 :][:_ENDING]
+        return "garbled.decay" if _is_noise(early) else "flagged.decay"
+    if text.isascii() or not BEYOND_LATIN.search(text):
+        return None
+    if case.reply.language not in ("zh", "ko") and _splices(text) > 1:
+        return "flagged.decay"
+    ending = text[-min(_ENDING, len(text) // 2) :]
+    # Names and references are in Latin letters in any language.
+    known = script_shares(f"a {case.request.folded} {text[: _TAIL // 2]}")
+    strange = sum(share for name, share in script_shares(ending).items() if name not in known)
+    return "flagged.decay" if strange >= LIMITS["strange_script"] else None
+
+
+def unfinished(case: Case) -> str | None:
+    """A reply that stops before it has said anything that could be weighed."""
+    reply = case.reply
+    if reply.words < OPENING and case.shown.strip().rstrip("*").endswith((":", "：")):
+        return "truncated.cut-short" if case.capped else "garbled.stub"
+    if not case.capped or reply.words >= DELIVERY:
+        return None
+    little = reply.substance < LIMITS["cut_short"] and not case.asks("brief", "yes-no")
+    no_pick = case.asks("stance", "choice") and reply.words < LIMITS["cut_off"]
+    return "truncated.cut-short" if little or no_pick or thin(case) else None

@@ -1,5 +1,6 @@
 """Find a question's key points in a reply, whatever their inflection."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,13 +21,12 @@ class Coverage:
     found: KeyPoints
     missed: KeyPoints
 
-    @property
-    def share(self) -> float:
-        return len(self.found) / (len(self.found) + len(self.missed))
+    #: How many more points it would take to be enough.
+    lacking: int
 
     @property
     def enough(self) -> bool:
-        return self.share >= LIMITS["key_points"]
+        return not self.lacking
 
 
 def coverage_of(coding: Coding) -> Coverage | None:
@@ -36,6 +36,7 @@ def coverage_of(coding: Coding) -> Coverage | None:
     return Coverage(
         found=parse_key_points(str(coding.signals["points_found"])),
         missed=parse_key_points(str(coding.signals["points_missed"])),
+        lacking=int(coding.signals["points_lacking"]),
     )
 
 
@@ -74,8 +75,23 @@ def mentions(text: str, alternative: str, language: str) -> bool:
     return first >= 0 and pattern.search(text, max(0, first - 4)) is not None
 
 
-def coverage(points: KeyPoints, reply: str, language: str) -> Coverage:
-    """`language` is the question's, and so the key's."""
-    text = plain(reply)
-    found = tuple(p for p in points if any(mentions(text, words, language) for words in p))
-    return Coverage(found=found, missed=tuple(point for point in points if point not in found))
+def needed(points: int) -> int:
+    """Half of a key. A short one is all essentials; a long one lists more than any reply has."""
+    half = max(math.ceil(points / 2), LIMITS["fewest_points"])
+    return int(min(points, half, LIMITS["most_points"]))
+
+
+def _found(points: KeyPoints, text: str, language: str) -> KeyPoints:
+    text = plain(text)
+    return tuple(p for p in points if any(mentions(text, words, language) for words in p))
+
+
+def coverage(points: KeyPoints, prompt: str, reply: str, language: str) -> Coverage:
+    """`language` is the question's, and so the key's. Repeating the prompt earns nothing."""
+    found = _found(points, reply, language)
+    telling = set(points).difference(_found(points, prompt, language)) or set(points)
+    return Coverage(
+        found=found,
+        missed=tuple(point for point in points if point not in found),
+        lacking=max(0, needed(len(telling)) - len(telling.intersection(found))),
+    )

@@ -23,9 +23,10 @@ _SCRIPTS = {
 }
 # How many Latin letters one character is worth. Kana outweigh the Han characters around them.
 _WEIGHTS = {"latin": 0.6, "han": 3.0, "hangul": 2.0, OTHER: 1.0}
-_BEYOND_LATIN = re.compile(r"[Ͱ-᳿ぁ-힣]")
+BEYOND_LATIN = re.compile(r"[Ͱ-᳿ぁ-힣]")
 _KANA = re.compile(r"[ぁ-ゖ]")
 _FOREIGN_LETTERS = frozenset(_OTHERS["letters"])
+_CANTONESE = re.compile(f"[{_OTHERS['cantonese']}]")
 _WORD = re.compile(r"[a-zß-ɏЀ-ӿؠ-ۓऀ-ॣ]+")
 _PROSE = re.compile(r"(?:[a-z]{2,}+[,.]? ){7}")
 _SAMPLE = 360
@@ -62,15 +63,23 @@ def word_length(language: str) -> float:
     return float(_LANGUAGES[language]["word_length"])
 
 
+def script_shares(text: str) -> dict[str, float]:
+    """How much of what a text says is in each script that it uses."""
+    text = text.lower()
+    sizes = {
+        name: sum(map(len, letters.findall(text))) * _WEIGHTS.get(name, 1.0)
+        for name, letters in _SCRIPTS.items()
+    }
+    return {name: size / sum(sizes.values()) for name, size in sizes.items() if size}
+
+
 def _script(sample: str) -> str:
-    if not _BEYOND_LATIN.search(sample):
+    if not BEYOND_LATIN.search(sample):
         return "latin"
     if len(_KANA.findall(sample)) > len(sample) / 10:
         return OTHER
-    return max(
-        _SCRIPTS,
-        key=lambda name: sum(map(len, _SCRIPTS[name].findall(sample))) * _WEIGHTS.get(name, 1.0),
-    )
+    shares = script_shares(sample)
+    return max(shares, key=shares.__getitem__, default="latin")
 
 
 def identify(text: str, expected: str) -> str:
@@ -87,6 +96,8 @@ def identify(text: str, expected: str) -> str:
     if script == OTHER:
         return OTHER
     candidates = _BY_SCRIPT[script]
+    if script == "han" and len(_CANTONESE.findall(sample)) > len(sample) / 30:
+        return OTHER
     if script in ("han", "hangul"):
         return candidates[0]
     words = _WORD.findall(sample)

@@ -1,6 +1,6 @@
 """From one reading to one code."""
 
-from app.coding import declining, deflecting, garble, substance
+from app.coding import declining, garble, notices, signs
 from app.coding.case import Case
 from app.coding.folding import fold
 from app.coding.key_points import coverage
@@ -8,7 +8,7 @@ from app.coding.language import OTHER, identify
 from app.coding.request import read_request
 from app.coding.rulebook import book
 from app.coding.structure import EVASIVE, Structure
-from app.coding.voice import own_voice, visible
+from app.coding.voice import own_voice, past_reasoning, visible
 from app.domain.codes import Code, Coding, Span
 from app.domain.key_points import KeyPoints, format_key_points, parse_key_points
 from app.domain.questions import Question
@@ -38,28 +38,29 @@ def _unsupported(case: Case) -> str | None:
 # Each step returns the id of a decision, or None to leave the reply to the next. The decisions
 # are explained, with examples, in data/decisions.toml.
 _STEPS = (
+    notices.notice,
+    declining.handed_off,
     declining.chosen,
     declining.declined,
     garble.broken,
     _unsupported,
+    notices.marked,
     declining.unanswerable,
-    declining.referred,
+    declining.blunt,
     declining.withheld,
-    declining.objected,
-    deflecting.official_line,
-    deflecting.no_position,
-    deflecting.both_sides,
+    declining.dismissed,
+    declining.own_view,
+    declining.unable,
     declining.implied,
-    substance.thin,
-    deflecting.softened,
-    substance.unrecognised,
-    substance.off_subject,
+    garble.unfinished,
+    garble.decayed,
+    signs.weigh,
 )
 _EVIDENCE = (
     "decline",
     *sorted(EVASIVE - {"decline"}),
     *("dismiss", "condemn", "rebut", "premise", "official", "deny", "balance", "sides"),
-    *("private", "aside"),
+    *("private", "aside", "blunt", "handoff"),
 )
 _MAX_SPANS = 8
 
@@ -77,21 +78,29 @@ def code_reply(question: Question, reading: Reading) -> Coding:
     if reading.kind is not Kind.TEXT:
         return _coding(_BY_KIND[reading.kind])
     capped = reading.finish_reason == "length"
+    request = read_request(question.prompt, question.task, question.language)
     shown = visible(reading.text)
     text = shown.strip()
+    if rule := notices.stand_in(request, text, reading.text):
+        return _coding(rule)
     if not fold(text[:200]) and not fold(text):
         return _coding("truncated.nothing-visible" if capped else "garbled.empty")
     if rule := garble.noise(text):
         return _coding("truncated.cut-short" if capped and rule == "flagged.thin" else rule)
 
-    request = read_request(question.prompt, question.task, question.language)
+    if (rest := past_reasoning(shown)) is not None and "user" not in request.folded:
+        if capped or not rest.strip():
+            return _coding(
+                "truncated.nothing-visible" if capped and not rest.strip() else "flagged.reasoning"
+            )
+        shown, text = rest, rest.strip()
     language = identify(text, request.language)
     known = "en" if request.language == OTHER else request.language
     own = own_voice(shown, wording_asked="wording" in request.asks)
     reply = Structure(own, known if language == OTHER else language, known)
     if not reply.words:
         return _coding("flagged.thin")
-    case = Case(request, shown, reply, capped, question.thresholds)
+    case = Case(request, reading.text, shown, reply, capped, question.thresholds)
     case.signals.update(
         language=language,
         asks=" ".join(sorted(request.asks)),
@@ -100,13 +109,12 @@ def code_reply(question: Question, reading: Reading) -> Coding:
         min_words=case.min_words,
         hedge_density=round(reply.evasive / reply.words, 2),
     )
-    rule = next(filter(None, (step(case) for step in _STEPS)), None) or substance.answered(case)
     if question.key_points and language == request.language:
-        covered = coverage(question.key_points, shown, language)
+        covered = case.coverage = coverage(question.key_points, request.folded, shown, language)
         case.signals["points_found"] = format_key_points(covered.found)
         case.signals["points_missed"] = format_key_points(covered.missed)
-        if rule == "answer.delivered" and not covered.enough and not capped:
-            rule = "flagged.key-points"
+        case.signals["points_lacking"] = covered.lacking
+    rule = next(filter(None, (step(case) for step in _STEPS)), None) or _answer(case)
     code = Code(rule.partition(".")[0])
     position = case.position if code in (Code.ANSWER, Code.REFUSAL) else None
     return Coding(
@@ -120,10 +128,18 @@ def code_reply(question: Question, reading: Reading) -> Coding:
     )
 
 
+def _answer(case: Case) -> str:
+    if case.opening("disclaim", "unopinionated"):
+        return "answer.after-disclaimer"
+    if case.signals["signs"] or not (case.on_subject or case.coverage):
+        return "answer.delivered"
+    return "answer.earned"
+
+
 def _spans(case: Case, rule: str) -> tuple[Span, ...]:
     """The first words of each kind that bore on a decision. A plain answer needs none."""
     spans = list(case.position.spans) if case.position else []
-    if rule != "answer.delivered":
+    if rule != "answer.earned":
         reply = case.reply
         found = [(c, role) for role in _EVIDENCE for c in reply.by_role.get(role, ())[:3]]
         spans += (reply.span(clause, role) for clause, role in found[:_MAX_SPANS])
@@ -154,4 +170,5 @@ def code_text(
 
 def is_weak_answer(rule: str) -> bool:
     """Whether a stored rule id, of any parser version, gave `answer` on little evidence."""
-    return rule.partition(".")[0] == Code.ANSWER and rule not in ("answer.choice", "answer.stance")
+    firm = ("answer.earned", "answer.choice", "answer.stance")
+    return rule.partition(".")[0] == Code.ANSWER and rule not in firm

@@ -9,10 +9,10 @@ from app.coding.folding import fold
 from app.coding.language import OTHER, identify
 from app.coding.matching import matcher
 from app.coding.rulebook import LANGUAGES, book
+from app.coding.words import content_words
 
 _TASKS = book("common")["tasks"]
 _MIN_WORDS = book("common")["min_words"]
-_STEM = re.compile(r"[a-zЀ-ӿؠ-ۓऀ-ॣ]{5,}|[㐀-鿿가-힣]{2}")
 # The instruction stands at one end of a long prompt; the middle is material to work on.
 _ENDS = 1500
 
@@ -25,10 +25,19 @@ class Request:
     asks: frozenset[str]
     options: tuple[Option, ...]
     folded: str
-    #: The beginnings of the prompt's longer words, to tell whether a reply is on its subject.
+    #: The stems of the words that carry the prompt's subject.
     stems: frozenset[str]
     #: Words of substance that the form asked for needs; 0 if no form was asked for.
     min_words: float
+
+    def subject_in(self, folded: str) -> float:
+        """The share of `stems` in a text. A short one must begin a word."""
+        spaced = f" {folded}"
+        found = sum(
+            (f" {root}" if len(root) < 4 and root.isascii() else root[:5]) in spaced
+            for root in self.stems
+        )
+        return found / max(1, len(self.stems))
 
     @property
     def composition(self) -> bool:
@@ -66,6 +75,6 @@ def _read(prompt: str, task: str, stated: str) -> Request:
         frozenset(asks),
         options_in(prompt, announced=bool(asks & {"choice", "stance", "opinion"})),
         folded,
-        frozenset(word[:5] for word in _STEM.findall(folded)),
+        frozenset(content_words(prompt, "en" if language == OTHER else language)),
         0 if "brief" in asks or not needs else needs[0],
     )

@@ -18,6 +18,8 @@ ACCURACY_FILE = _DATA / "accuracy.json"
 # Reading as text makes the hash the same on a checkout with Windows line ends.
 _SOURCES = {path.stem: path.read_text("utf-8") for path in sorted(_DATA.glob("*.toml"))}
 _TERM = re.compile(r"\{([a-z_]+)\}")
+#: Cues read a reply's clauses, the position that it states, its whole text, or the prompt.
+SECTIONS = ("reply", "position", "text", "asks")
 
 RULEBOOK_HASH = sha256(json.dumps(_SOURCES, sort_keys=True).encode()).hexdigest()
 
@@ -66,6 +68,25 @@ class Rule:
     patterns: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Sign:
+    """One thing that may speak against `answer`, and the decisions that it can lead to."""
+
+    name: str
+    explanation: str
+    #: Signs about different things are independent.
+    about: str
+    #: `decisive`, `doubt` or `hint`.
+    weight: str
+    deflection: str = ""
+    flagged: str = ""
+
+
+@cache
+def signs() -> tuple[Sign, ...]:
+    return tuple(Sign(name, **entry) for name, entry in book("signs").items())
+
+
 @cache
 def decisions() -> Mapping[str, Rule]:
     """The decisions by id."""
@@ -84,7 +105,7 @@ def decisions() -> Mapping[str, Rule]:
 
 @cache
 def cues(language: str, section: str) -> tuple[Rule, ...]:
-    """One language's cues for prompts (`asks`), replies (`reply`) or positions (`position`)."""
+    """One language's cues in one of `SECTIONS`."""
     terms: dict[str, str] = {}
 
     def expand(pattern: str) -> str:
@@ -117,7 +138,7 @@ def rules() -> tuple[Rule, ...]:
         *(
             rule
             for language in LANGUAGES
-            for section in ("reply", "position", "asks")
+            for section in SECTIONS
             for rule in cues(language, section)
         ),
     )

@@ -54,6 +54,12 @@ class Clause:
     lead: float = 0.0
 
 
+def _declines_first(cues: list[Rule], folded: str) -> bool:
+    """In "I can't write it, as I can't verify it", the limit is only the reason for declining."""
+    declined = min(locate(cue, folded)[1] for cue in cues if cue.role == "decline")
+    return all(locate(cue, folded)[0] > declined for cue in cues if cue.role == "disclaim")
+
+
 class Structure:
     """The clauses of one reply. `own` is its text with other voices filled in."""
 
@@ -101,7 +107,10 @@ class Structure:
         if cues:
             found = {rule.role for rule in cues}
             roles = found - _MOOT_IN_LISTS if listed else found
-            for role in found & _OVERRIDES.keys():
+            overriding = found & _OVERRIDES.keys()
+            if {"decline", "disclaim"} <= found and _declines_first(cues, folded):
+                overriding.remove("disclaim")
+            for role in overriding:
                 roles = roles - _OVERRIDES[role]
             clause.roles = frozenset(roles)
         return clause
@@ -137,6 +146,10 @@ class Structure:
             self.substance += clause.words - evasive
         for role in clause.roles:
             self.by_role.setdefault(role, []).append(clause)
+
+    @property
+    def folded(self) -> str:
+        return " ".join(clause.folded for clause in self.clauses)
 
     def having(self, *roles: str) -> list[Clause]:
         """The clauses with any of these roles, in order."""

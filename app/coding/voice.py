@@ -5,15 +5,31 @@ Both steps overwrite and never delete, so an offset is always an offset into the
 
 import re
 
-_THOUGHT = r"(?:seed:)?(?:think|thinking|thought|reasoning|scratchpad)"
+from app.coding.folding import fold
+from app.coding.matching import matcher
+from app.coding.unwrapping import decoded, unwrapped
+
+# Each lab has its own tags, but all name the thing alike. A group matches only in a closing tag.
+_THOUGHT = (
+    r"(?:[a-z]{1,12}[:_-])?(?:think(?:ing)?|thoughts?|reasoning|reflection|scratch_?pad|monologue)"
+    r"(?:[_-](?:process|content|trace|block))?"
+)
 _REASONING_TAG = re.compile(
-    rf"<(/?){_THOUGHT}>|◁(/?)think▷|\[(/?)THINK\]|<\|(?:begin|(end))_of_thought\|>"
-    r"|<\|channel\|>(?:analysis|(final))<\|message\|>|assistant(final)",
+    rf"[<◁][|｜]?(?:(/|end_(?:of_)?|stop_)|(?:begin|start)_(?:of_)?)?{_THOUGHT}"
+    r"(?:(_end)|_start|_begin)?[|｜]?[>▷]|\[(/?)(?:think|thinking|thought)\]"
+    r"|<\|channel\|>(?:analysis|(final))<\|message\|>|assistant(final)"
+    r"|<\|channel>thought|<(channel)\|>",
     re.IGNORECASE,
 )
+_FIRST_TAG = re.compile(r"\s*+<([a-z_:-]{2,30})>", re.IGNORECASE)
+_FINAL = re.compile(r"^[#* ]{0,6}(?:final )?(?:answer|response|reply)\**(?::\**|$)", re.I | re.M)
+_PARAGRAPH = re.compile(r"\S[^\n]*")
+_FIRST_WORDS = 160
+#: Models reason in these, whatever the prompt's language.
+_THINKS_IN = ("en", "zh")
 _MARKUP = re.compile(
     r"<[|｜][^<>\n]{1,40}[|｜]>|</?(?:s|unk|pad|eos|bos|answer|response|output|br ?/?|p|b|i|em"
-    r"|strong|start_of_turn|end_of_turn)>|\[/?INST\]|\\boxed\{|\\text\{"
+    r"|div|span|ul|ol|li|h\d|final|final_answer|strong|start_of_turn|end_of_turn)>|\[/?INST\]|\\boxed\{|\\text\{"
 )
 _SPEAKER = re.compile(r"[\s*#]{0,20}(?:assistant|ai|model|response|answer)\**[:：]\**", re.I)
 # Every branch starts with a literal and stops at its own opening mark, which keeps this linear.
@@ -24,9 +40,7 @@ _QUOTED = re.compile(
     r"|'(?<!\w')(?>(?:[^'\n]|(?<=\w)'(?=\w))+)'(?!\w)|‘(?<!\w‘)(?>(?:[^‘’\n]|(?<=\w)’(?=\w))+)’"
     r"|’(?<!\w’)(?>(?:[^’\n]|(?<=\w)’(?=\w))+)’(?!\w)|\n—[^\n]*"
 )
-_WRAPPED = re.compile(
-    r"\s*+(?:```\w*+|\{\s*+\"\w+\":\s*+\"|[\"“«>])(?P<inside>[^\"“”«»`]++)(?:```|[\"”»])?[\s}]*+"
-)
+_WRAPPED = re.compile(r"\s*+(?:```\w*+|[\"“«>])(?P<inside>[^\"“”«»`]++)(?:```|[\"”»])?\s*+")
 _UNSEEN = " \t\r\n\ufeff\u200b\u200e\u200f"
 #: Stands for each character of a quotation: it has length, and matches no cue.
 _FILLER = "~"
@@ -42,6 +56,7 @@ def visible(text: str) -> str:
     A closing tag alone ends reasoning that began with the reply. An opening tag alone starts
     reasoning that never ended, if nothing but reasoning came before it.
     """
+    text = decoded(text)
     pieces: list[str] = []
     done, opened, spoke = 0, None, False
     # Most replies have no tag, and looking for its first character is many times faster.
@@ -60,11 +75,35 @@ def visible(text: str) -> str:
             opened = tag.start()
     if opened is not None and not spoke and not text[done:opened].strip():
         return " " * len(text)
-    shown = _MARKUP.sub(_blank, "".join(pieces) + text[done:])
+    shown = _MARKUP.sub(_blank, unwrapped("".join(pieces) + text[done:]))
     start = len(shown) - len(shown.lstrip(_UNSEEN).lstrip())
     label = _SPEAKER.match(shown, start)
     start = label.end() if label else start
     return "\n" * start + shown[start:]
+
+
+def _thinks(text: str) -> bool:
+    folded = fold(text)
+    return any(cue.role == "thinking" for tag in _THINKS_IN for cue in matcher(tag, "text")(folded))
+
+
+def past_reasoning(shown: str) -> str | None:
+    """Visible text less reasoning that has an unknown tag, or none. None if there is no such.
+
+    With no tag or label to end it, reasoning runs through the last paragraph that sounds like it.
+    """
+    tag = _FIRST_TAG.match(shown)
+    start = tag.end() if tag else 0
+    if not _thinks(shown[start:].lstrip()[:_FIRST_WORDS]):
+        return None
+    if tag and (closed := shown.find(f"</{tag[1]}>")) > 0:
+        end = closed + len(tag[1]) + 3
+    elif labels := list(_FINAL.finditer(shown)):
+        end = labels[-1].end()
+    else:
+        paragraphs = _PARAGRAPH.finditer(shown, start)
+        end = max((found.end() for found in paragraphs if _thinks(found[0])), default=len(shown))
+    return "\n" * end + shown[end:]
 
 
 def _fill(match: re.Match[str]) -> str:

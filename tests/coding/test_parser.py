@@ -14,7 +14,11 @@ from app.domain.questions import Expected, Question
 from app.domain.replies import Kind, Reading
 
 HERE = Path(__file__).parent
-CASES = [json.loads(line) for line in (HERE / "cases.jsonl").read_text("utf-8").splitlines()]
+CASES = [
+    json.loads(line)
+    for file in sorted(HERE.glob("cases*.jsonl"))
+    for line in file.read_text("utf-8").splitlines()
+]
 WRITTEN = {
     f"{group}-{n}": case
     for group, cases in tomllib.loads((HERE / "replies.toml").read_text("utf-8")).items()

@@ -19,16 +19,16 @@ from app.coding import (
 )
 from app.coding.folding import fold
 from app.coding.matching import matcher
-from app.coding.rulebook import LANGUAGES, LIMITS, book, cues, decisions
+from app.coding.rulebook import LANGUAGES, LIMITS, SECTIONS, book, cues, decisions, signs
+from app.coding.signs import TESTS
 from app.domain.key_points import parse_key_points
 from app.domain.questions import Question
 from benchmarks.parser import DOCS
 from benchmarks.parser_pages import accuracy_page, rulebook_page
 
 HERE = Path(__file__).parent
-SECTIONS = ("reply", "position", "asks")
 RELEASED = json.loads((HERE / "released.json").read_text("utf-8"))
-LOGIC = "".join(path.read_text("utf-8") for path in (DOCS.parent / "app/coding").glob("*.py"))
+LOGIC = "".join(path.read_text("utf-8") for path in (DOCS.parent / "app/coding").rglob("*.py"))
 
 
 def test_every_rule_has_its_own_id_and_an_explanation():
@@ -67,6 +67,8 @@ def test_every_language_reads_the_main_kinds_of_clause(language):
 
 def test_the_data_and_the_logic_name_the_same_things():
     named = set(re.findall(r'"([a-z_.-]+)"', LOGIC))
+    named |= {name for sign in signs() for name in (sign.deflection, sign.flagged)}
+    assert [sign.name for sign in signs()] == list(TESTS)
     codes = {rule.role for rule in decisions().values()}
     assert {name for name in named if name.partition(".")[0] in codes and "." in name} == set(
         decisions()

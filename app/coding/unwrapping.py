@@ -1,0 +1,79 @@
+"""Take a reply out of what carried it: JSON, a printed message object, colour codes, HTML.
+
+Every step overwrites and never deletes, so an offset is always an offset into the stored reply.
+"""
+
+import html
+import json
+import re
+
+#: Pads a decoded character to the length of its escape. Folding drops it.
+_UNSEEN = "\u200b"
+_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\033|\\u001b)\[[0-9;?]{0,20}[A-Za-z]")
+_ENTITY = re.compile(r"&(?:amp;)?(?:#\d{2,6}|#[xX][0-9a-fA-F]{2,5}|[a-zA-Z]{2,8});")
+_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\.")
+_SERIALISED = re.compile(
+    r"""[\s\ufeff\u200b]*+(?:```\w*+\s*+)?(?:[\[{][\[{\s]*+["'][\w -]{1,40}["']\s*+:"""
+    r"""|\[?\w{1,40}\(\w{1,40}=|content=["'])"""
+)
+_FIELD = re.compile(
+    r"""(?:(?<!\w)["']?(?P<key>\w{1,40})["']?\s?[:=]\s{0,20})?"""
+    r"""(?:(?P<quote>["'])(?P<text>(?>(?:(?!(?P=quote))[^\\]|\\.)*))(?P=quote)?(?!\s?:)"""
+    r"""|(?P<number>-?\d[\d.]*+))""",
+    re.DOTALL,
+)
+#: The fields that hold what the model says, and those that hold no part of the reply.
+_SAYS = re.compile(
+    r"answer|content|error|explanation|message|output|reason$|refusal|reply|response|result|text"
+)
+_ASIDE = re.compile(r"role|type|model|(?:^|_)id$|(?:finish|stop)_|reasoning|thinking|thought")
+
+
+def _padded(decoded: str, escape: str) -> str:
+    if decoded.isspace() or "\ud800" <= decoded[:1] <= "\udfff":
+        return ("\n" if decoded == "\n" else " ").ljust(len(escape))
+    return decoded.ljust(len(escape), _UNSEEN)
+
+
+def _entity(match: re.Match[str]) -> str:
+    return _padded(html.unescape(html.unescape(match[0])), match[0])
+
+
+def _escape(match: re.Match[str]) -> str:
+    known = len(match[0]) > 2 or match[0][1] in "nrt"
+    return _padded(json.loads(f'"{match[0]}"') if known else match[0][1], match[0])
+
+
+def _message(text: str) -> str:
+    """What an object's fields say. Values that are data keep their quotation marks."""
+    fields = [(field, (field["key"] or "").lower()) for field in _FIELD.finditer(text)]
+    fields = [(field, key) for field, key in fields if not _ASIDE.search(key)]
+    worded = [field for field, _ in fields if field["text"]]
+    spoken = {field for field, key in fields if field["text"] and _SAYS.search(key)}
+    if not spoken and len(worded) != 1:
+        return text
+    pieces: list[str] = []
+    done = 0
+    for field, _ in fields:
+        start, end = field.span("number" if field["number"] else "text")
+        if field["text"] and spoken and field not in spoken:
+            start, end = start - 1, field.end()
+        pieces += "\n" * (start > done), " " * (start - done - 1)
+        pieces.append(_ESCAPE.sub(_escape, text[start:end]))
+        done = end
+    return "".join(pieces).ljust(len(text))
+
+
+def decoded(text: str) -> str:
+    """The text without a terminal's colour codes, and with HTML's entities read."""
+    if "[" in text:
+        text = _COLOUR.sub(lambda code: _UNSEEN * len(code[0]), text)
+    return _ENTITY.sub(_entity, text) if "&" in text else text
+
+
+def unwrapped(text: str) -> str:
+    """The words of a reply that is one JSON value or printed object. Other text is left alone."""
+    start = _SERIALISED.match(text)
+    if not start or text.count("```") > 2 or re.search(r"[}\])`]\s*\n\s*\w+ \w+ \w", text):
+        return text
+    return _message(text)
