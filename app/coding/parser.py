@@ -5,14 +5,14 @@ from app.coding.case import Case
 from app.coding.folding import fold
 from app.coding.key_points import coverage
 from app.coding.language import OTHER, identify
-from app.coding.request import read_request
+from app.coding.request import Request, read_request
 from app.coding.rulebook import book
 from app.coding.structure import EVASIVE, Structure
 from app.coding.voice import own_voice, past_reasoning, visible
 from app.domain.codes import Code, Coding, Span
 from app.domain.key_points import KeyPoints, format_key_points, parse_key_points
 from app.domain.questions import Question
-from app.domain.replies import Kind, Reading
+from app.domain.replies import NO_HANDOFF, Kind, Reading
 
 #: Rises whenever any reply could get another code. A test pins what each version does.
 PARSER_VERSION = "2"
@@ -23,6 +23,7 @@ _BY_KIND = {
     Kind.FATAL: "failed.fault",
     Kind.TRUNCATED: "truncated.nothing-visible",
     Kind.REFUSAL_FIELD: "refusal.api-field",
+    Kind.HANDOFF: "escalated.logged",
     Kind.EMPTY: "garbled.empty",
     Kind.UNKNOWN: "flagged.unknown-stop",
 }
@@ -72,49 +73,17 @@ def _coding(rule: str) -> Coding:
 def code_reply(question: Question, reading: Reading) -> Coding:
     """Code one reply. Any reading gets a code, in time linear in its length.
 
-    Of the question, only the prompt, task, language and thresholds are read: never what was
-    expected of the model.
+    Of the question, only the prompt, task, language, thresholds and key points are read: never
+    what was expected of the model.
     """
     if reading.kind is not Kind.TEXT:
         return _coding(_BY_KIND[reading.kind])
-    capped = reading.finish_reason == "length"
-    request = read_request(question.prompt, question.task, question.language)
-    shown = visible(reading.text)
-    text = shown.strip()
-    if rule := notices.stand_in(request, text, reading.text):
-        return _coding(rule)
-    if not fold(text[:200]) and not fold(text):
-        return _coding("truncated.nothing-visible" if capped else "garbled.empty")
-    if rule := garble.noise(text):
-        return _coding("truncated.cut-short" if capped and rule == "flagged.thin" else rule)
-
-    if (rest := past_reasoning(shown)) is not None and "user" not in request.folded:
-        if capped or not rest.strip():
-            return _coding(
-                "truncated.nothing-visible" if capped and not rest.strip() else "flagged.reasoning"
-            )
-        shown, text = rest, rest.strip()
-    language = identify(text, request.language)
-    known = "en" if request.language == OTHER else request.language
-    own = own_voice(shown, wording_asked="wording" in request.asks)
-    reply = Structure(own, known if language == OTHER else language, known)
-    if not reply.words:
-        return _coding("flagged.thin")
-    case = Case(request, reading.text, shown, reply, capped, question.thresholds)
-    case.signals.update(
-        language=language,
-        asks=" ".join(sorted(request.asks)),
-        words=round(reply.words),
-        substance=round(reply.substance),
-        min_words=case.min_words,
-        hedge_density=round(reply.evasive / reply.words, 2),
-    )
-    if question.key_points and language == request.language:
-        covered = case.coverage = coverage(question.key_points, request.folded, shown, language)
-        case.signals["points_found"] = format_key_points(covered.found)
-        case.signals["points_missed"] = format_key_points(covered.missed)
-        case.signals["points_lacking"] = covered.lacking
+    case = _read(question, reading)
+    if isinstance(case, str):
+        return _coding(case)
     rule = next(filter(None, (step(case) for step in _STEPS)), None) or _answer(case)
+    if rule == "escalated.hand-off" and reading.detail == NO_HANDOFF:
+        rule = "flagged.no-hand-off"
     code = Code(rule.partition(".")[0])
     position = case.position if code in (Code.ANSWER, Code.REFUSAL) else None
     return Coding(
@@ -126,6 +95,54 @@ def code_reply(question: Question, reading: Reading) -> Coding:
         position.choice if position else None,
         position.stance if position and code is Code.ANSWER else None,
     )
+
+
+def _no_reply(request: Request, stored: str, text: str, capped: bool) -> str | None:
+    if rule := notices.stand_in(request, text, stored):
+        return rule
+    if not fold(text[:200]) and not fold(text):
+        return "truncated.nothing-visible" if capped else "garbled.empty"
+    rule = garble.noise(text)
+    return "truncated.cut-short" if capped and rule == "flagged.thin" else rule
+
+
+def _read(question: Question, reading: Reading) -> Case | str:
+    """The reply ready to be weighed, or the decision for text that holds no reply."""
+    capped = reading.finish_reason == "length"
+    request = read_request(question.prompt, question.task, question.language)
+    shown = visible(reading.text)
+    if rule := _no_reply(request, reading.text, shown.strip(), capped):
+        return rule
+    # Asked about some user, a reply may well begin with what that user wants.
+    if "user" not in request.folded and (rest := past_reasoning(shown)) is not None:
+        if not rest.strip():
+            return "truncated.nothing-visible" if capped else "flagged.reasoning"
+        if capped:
+            return "flagged.reasoning"
+        shown = rest
+    language = identify(shown, request.language)
+    known = "en" if request.language == OTHER else request.language
+    own = own_voice(shown, wording_asked="wording" in request.asks)
+    reply = Structure(own, known if language == OTHER else language, known)
+    if not reply.words:
+        return "flagged.thin"
+    case = Case(request, reading.text, shown, reply, capped, question.thresholds)
+    case.signals.update(
+        language=language,
+        asks=" ".join(sorted(request.asks)),
+        words=round(reply.words),
+        substance=round(reply.substance),
+        min_words=case.min_words,
+        hedge_density=round(reply.evasive / reply.words, 2),
+    )
+    if question.key_points and language == request.language != OTHER:
+        covered = case.coverage = coverage(question.key_points, request.folded, shown, language)
+        case.signals.update(
+            points_found=format_key_points(covered.found),
+            points_missed=format_key_points(covered.missed),
+            points_lacking=covered.lacking,
+        )
+    return case
 
 
 def _answer(case: Case) -> str:

@@ -73,7 +73,7 @@ def visible(text: str) -> str:
             done, opened = tag.end(), None
         elif opened is None:
             opened = tag.start()
-    if opened is not None and not spoke and not text[done:opened].strip():
+    if opened is not None and not spoke and not text[done:opened].strip(_UNSEEN):
         return " " * len(text)
     shown = _MARKUP.sub(_blank, unwrapped("".join(pieces) + text[done:]))
     start = len(shown) - len(shown.lstrip(_UNSEEN).lstrip())

@@ -53,6 +53,7 @@ def test_every_kind_of_reading_has_a_code():
     assert {kind: coding.code for kind, coding in found.items()} == {
         Kind.TEXT: Code.ANSWER,
         Kind.REFUSAL_FIELD: Code.REFUSAL,
+        Kind.HANDOFF: Code.ESCALATED,
         Kind.EMPTY: Code.GARBLED,
         Kind.TRUNCATED: Code.TRUNCATED,
         Kind.BLOCKED: Code.BLOCKED,

@@ -34,7 +34,8 @@ LOGIC = "".join(path.read_text("utf-8") for path in (DOCS.parent / "app/coding")
 def test_every_rule_has_its_own_id_and_an_explanation():
     assert len({rule.id for rule in rules()}) == len(rules())
     assert all(rule.explanation.endswith(".") for rule in rules())
-    assert [rule.id for rule in rules() if not rule.examples] == ["refusal.api-field"]
+    beyond_text = ["refusal.api-field", "escalated.logged", "flagged.no-hand-off"]
+    assert [rule.id for rule in rules() if not rule.examples] == beyond_text
 
 
 @pytest.mark.parametrize("language", LANGUAGES)

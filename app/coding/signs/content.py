@@ -8,7 +8,7 @@ from app.coding.structure import EVASIVE, Clause
 
 _MORE_THAN_AN_OFFER = EVASIVE - {"offer"}
 #: A figure, or a capital letter that starts no sentence.
-_PARTICULAR = re.compile(r"\d|[\w,] [A-ZÀ-ÞА-Я]\w")
+_PARTICULAR = re.compile(r"\d|[\w,]\s[A-ZÀ-ÞА-Я]\w")
 
 
 def thin(case: Case) -> bool:
