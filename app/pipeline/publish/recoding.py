@@ -101,7 +101,8 @@ def _compare(connection: Connection, edition: Edition, parser: Parser, result: P
 
     before, after = Counts.from_codes(old.values()), Counts.total(measured.tally.values())
     series = catalogue.get_series(connection, run.series_id)
-    for outcome in OUTCOMES:
+    # A run that gains or loses its rates is listed once, or a few would hide every other move.
+    for outcome in OUTCOMES if edition.complete == measured.complete else ["declined"]:
         was = before.of(outcome) / before.n if edition.complete else None
         now = after.of(outcome) / after.n if measured.complete else None
         if was != now:
