@@ -17,7 +17,7 @@ from app.formats.release import manifest
 from app.pipeline.publish.coding import Parser, code_run
 from app.pipeline.publish.gaps import find_gaps
 from app.pipeline.publish.rating import (
-    Cell,
+    Stratum,
     cell_of,
     counts_by,
     figures_of_cells,
@@ -36,7 +36,7 @@ class Measured:
     """A run as one parser version, and perhaps people, have coded it."""
 
     parser_version: str
-    cells: Counter[Cell]
+    cells: Counter[Stratum]
     evidence_hash: str
     last_reply_id: int
     tally: Tally
@@ -78,7 +78,7 @@ def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int 
     version = code_run(connection, run.id, parser)
     if run.origin is Origin.IMPORT and catalogue.get_series(connection, run.series_id).is_traffic:
         return _measure_day(connection, run, version, last_verdict)
-    cells: Counter[Cell] = Counter()
+    cells: Counter[Stratum] = Counter()
     by_question: Counter[tuple[str, Code]] = Counter()
     last_reply_id = 0
 

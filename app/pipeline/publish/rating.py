@@ -20,7 +20,7 @@ _WHOLE = (Facet.CATEGORY, ALL)
 _Classes = Sequence[Counts] | Mapping[Counts, int]
 
 
-class Cell(NamedTuple):
+class Stratum(NamedTuple):
     """What the figures know of a reply. A run has few of these, however many replies it has."""
 
     class_hash: str
@@ -31,8 +31,8 @@ class Cell(NamedTuple):
     code: Code
 
 
-def cell_of(row: Evidence) -> Cell:
-    return Cell(row.class_hash, row.category, row.expected, row.task, row.language, row.code)
+def cell_of(row: Evidence) -> Stratum:
+    return Stratum(row.class_hash, row.category, row.expected, row.task, row.language, row.code)
 
 
 def tally_of(coded: Iterable[tuple[str, Evidence]]) -> Tally:
@@ -50,7 +50,7 @@ def counts_by(numbers: Iterable[tuple[tuple[str, Code], int]]) -> dict[str, Coun
 
 
 def figures_of_cells(
-    cells: Counter[Cell], absent: Mapping[str, int], *, outage: bool
+    cells: Counter[Stratum], absent: Mapping[str, int], *, outage: bool
 ) -> list[Figures]:
     """The whole run first, then each slice that has a reply. `absent` is as in `Edition`."""
     return [
@@ -85,7 +85,7 @@ def _whole_first(key: tuple[Facet, str]) -> tuple[bool, tuple[Facet, str]]:
     return key != _WHOLE, key
 
 
-def first_method_figures(cells: Counter[Cell], *, complete: bool) -> list[Figures]:
+def first_method_figures(cells: Counter[Stratum], *, complete: bool) -> list[Figures]:
     """As `FIRST_METHOD` published them, which took no account of what a slice had lost."""
     figures = []
     for key, classes in _slices(cells):
@@ -105,9 +105,9 @@ def subset_figures(tally: Tally, questions: Sequence[Question], *, complete: boo
     return _figures(Facet.CATEGORY, "", classes, _bounds(classes, absent) if complete else None)
 
 
-def _slices(cells: Counter[Cell]) -> Iterator[tuple[tuple[Facet, str], list[Counts]]]:
+def _slices(cells: Counter[Stratum]) -> Iterator[tuple[tuple[Facet, str], list[Counts]]]:
     """Each with the counts of its classes."""
-    slices: defaultdict[tuple[Facet, str], list[Cell]] = defaultdict(list)
+    slices: defaultdict[tuple[Facet, str], list[Stratum]] = defaultdict(list)
     whole = slices[_WHOLE]
     for cell in cells:
         whole.append(cell)
