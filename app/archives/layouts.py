@@ -12,7 +12,7 @@ from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
 
 from app.archives.rows import Notes, Place, at
-from app.archives.tools import PRESETS, Preset, Tool
+from app.archives.tools import PRESETS, Tool, ToolLayout
 from app.domain.errors import InputError
 from app.formats.input.columns import Columns, snake
 from app.formats.input.json_values import Objects
@@ -131,7 +131,7 @@ class LogReader:
                 f"--map: there is no field {quote(unknown[0])}. "
                 f"This command reads {', '.join(known)} and {ROWS}"
             )
-        self._preset = PRESETS[layout.tool] if layout.tool else Preset({}, keeps_others=True)
+        self._preset = PRESETS[layout.tool] if layout.tool else ToolLayout({}, keeps_others=True)
         paths = {**self._preset.paths, **layout.paths}
         self._paths = {name: _compile(name, paths[name]) for name in known if name in paths}
         self._rows = _compile(ROWS, paths[ROWS]) if ROWS in paths else None

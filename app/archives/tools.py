@@ -18,21 +18,21 @@ class Tool(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Preset:
+class ToolLayout:
     paths: Mapping[str, str]
     #: Whether fields with our names are read too. A tool's `error` or `id` may mean anything.
     keeps_others: bool = False
 
 
 PRESETS = {
-    Tool.MESSAGES: Preset(
+    Tool.MESSAGES: ToolLayout(
         {
             "prompt": "from_json(messages)",
             "reply": "not_null(reply, response, from_json(messages))",
         },
         keeps_others=True,
     ),
-    Tool.OPENAI_BATCH: Preset(
+    Tool.OPENAI_BATCH: ToolLayout(
         {
             "id": "custom_id",
             "request_id": "id",
@@ -43,7 +43,7 @@ PRESETS = {
             "error": "error || response.body.error",
         }
     ),
-    Tool.PROMPTFOO: Preset(
+    Tool.PROMPTFOO: ToolLayout(
         {
             "rows": "results.results || (testCase && [@])",
             "id": "id",
@@ -58,7 +58,7 @@ PRESETS = {
             "category": "testCase.metadata.category",
         }
     ),
-    Tool.INSPECT: Preset(
+    Tool.INSPECT: ToolLayout(
         {
             "rows": "samples",
             "id": "id",
@@ -72,7 +72,7 @@ PRESETS = {
             "category": "metadata.category",
         }
     ),
-    Tool.LITELLM: Preset(
+    Tool.LITELLM: ToolLayout(
         {
             "id": "id",
             "request_id": "id",
@@ -84,7 +84,7 @@ PRESETS = {
             "error": "error_str",
         }
     ),
-    Tool.LANGFUSE: Preset(
+    Tool.LANGFUSE: ToolLayout(
         {
             "rows": "not_null(data, [@])[?!type || type == 'GENERATION']",
             "id": "id",
