@@ -71,7 +71,7 @@ def read(location: Location, options: Options) -> Archive:
     )
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """One record of a log, with what every kind of log must state."""
 
     place: Place
@@ -113,7 +113,7 @@ class Log:
                 more = f" and {len(left) - 1:,} more" if left[1:] else ""
                 notes.add(f"not read, being no {kinds}: {quote(left[0])}{more}")
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[LogEntry]:
         for file in self._files:
             order = cache(partial(self._order, file))
             for place, record in self.reader.read(file.path, file.name):
@@ -132,7 +132,7 @@ class Log:
 
     def _entry(
         self, place: Place, record: dict[str, Any], order: Callable[[], Order | None]
-    ) -> Entry:
+    ) -> LogEntry:
         def date_in(name: str) -> datetime:
             stamp = text(record, name, required=True)
             try:
@@ -152,7 +152,7 @@ class Log:
             note_gap(reply.reading, place, self._notes)
         elif record["reply"] is None and kind_of(record) in (Kind.TEXT, Kind.EMPTY):
             raise ValueError(f"reply is null, though kind is {kind_of(record)}")
-        return Entry(place, record, model, prompt, asked_at, reply, date_in)
+        return LogEntry(place, record, model, prompt, asked_at, reply, date_in)
 
     def _dates(self, file: Location) -> Iterator[Any]:
         return (row["observed_at"] for _, row in self._new_reader().read(file.path, file.name))

@@ -8,7 +8,7 @@ from typing import Any
 
 from app.archives.files import Location
 from app.archives.logged import escalated_in, stated
-from app.archives.logs import Entry, Log, Options, id_in
+from app.archives.logs import Log, LogEntry, Options, id_in
 from app.archives.rows import Notes, Place, at, category
 from app.domain.questions import UNCATEGORISED
 from app.domain.traffic import Request
@@ -40,7 +40,7 @@ class TrafficLog:
     def fields(self) -> list[str]:
         return self._log.reader.summary()
 
-    def _request(self, entry: Entry) -> Request:
+    def _request(self, entry: LogEntry) -> Request:
         record = entry.record
         request = Request(
             file=entry.place.file,
@@ -75,7 +75,7 @@ def _id(record: Mapping[str, Any], name: str) -> str:
     return id_in(record, name) if stated(record, name) else ""
 
 
-def _resolution(entry: Entry) -> datetime | None:
+def _resolution(entry: LogEntry) -> datetime | None:
     if not stated(entry.record, "resolved_at"):
         return None
     resolved_at = entry.date_in("resolved_at")
