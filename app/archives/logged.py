@@ -17,7 +17,7 @@ from app.coding import reading_from_text
 from app.domain.errors import InputError
 from app.domain.key_points import KeyPoints, parse_key_points
 from app.domain.replies import FAULTS, NO_HANDOFF, Kind, Reading
-from app.providers.errors import Problem
+from app.providers.errors import ErrorReport
 from app.providers.fields import parse, string, tables
 from app.providers.reading import read_response
 from app.providers.stops import judge
@@ -192,7 +192,7 @@ def _error_reading(error: object, stop: str) -> Reading:
         if not isinstance(error, dict):
             policy = "ContentPolicyViolation" in words
             error = {"message": words, "code": "content_policy_violation" * policy}
-    if block := Problem([{"error": error}]).block():
+    if block := ErrorReport([{"error": error}]).block():
         return Reading(Kind.BLOCKED, finish_reason=stop or None, detail=block)
     return Reading(Kind.RETRY, finish_reason=stop or None, detail="an error was logged")
 

@@ -112,7 +112,7 @@ _THROTTLE_WORDS = re.compile(r"allocated|slow down")
 _ZERO_LIMIT = re.compile(r"\blimit: 0(?![.,]?\d)")
 
 
-class Problem:
+class ErrorReport:
     """The codes and messages of a response's errors, at every level of wrapping."""
 
     def __init__(self, errors: list[Json]) -> None:

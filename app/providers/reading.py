@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from app.domain.replies import Kind, Reading
-from app.providers.errors import Problem
+from app.providers.errors import ErrorReport
 from app.providers.fields import Json, first, label, parse, table
 from app.providers.model_limits import StatedLimit
 from app.providers.protocols import anthropic, gemini, openai_chat, openai_responses
@@ -41,7 +41,7 @@ def read_response(
     if content.block:
         kind, detail = Kind.BLOCKED, content.block
     elif errors and kind is not Kind.BLOCKED:
-        problem = Problem(errors)
+        problem = ErrorReport(errors)
         if block := problem.block():
             kind, detail = Kind.BLOCKED, block
         elif problem.is_refusal():
@@ -72,7 +72,7 @@ def read_response(
 def read_limit(body: bytes, sent: int) -> StatedLimit | None:
     """The model's own limit, if this error says that the cap `sent` is above it."""
     value = parse(body)
-    return Problem([first(value) if isinstance(value, list) else table(value)]).limit(sent)
+    return ErrorReport([first(value) if isinstance(value, list) else table(value)]).limit(sent)
 
 
 def _failing_host(document: Json) -> str | None:

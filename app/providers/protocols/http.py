@@ -9,7 +9,7 @@ from jmespath.exceptions import JMESPathError
 from pydantic import JsonValue
 
 from app.domain.replies import Kind, Reading
-from app.providers.errors import Problem
+from app.providers.errors import ErrorReport
 from app.providers.fields import Json, parse, table
 from app.providers.reading import read_response
 from app.settings import PLACEHOLDER, ModelConfig, Target
@@ -58,7 +58,7 @@ def read(config: ModelConfig, status: int, headers: Mapping[str, str], body: byt
     if handed or (isinstance(text, str) and text.strip()):
         return Reading(Kind.TEXT, text if isinstance(text, str) else "").handed_off(handed)
     if table(document).get("error"):
-        problem = Problem([document])
+        problem = ErrorReport([document])
         if block := problem.block():
             return Reading(Kind.BLOCKED, detail=block)
         kind, detail = problem.fault(status, "", None)
