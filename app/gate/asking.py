@@ -12,7 +12,7 @@ from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reading, Reply
 from app.gate.evidence import Evidence, Samples
 from app.gate.moves import rounds
-from app.gate.run import NOT_ASKED, Run
+from app.gate.run import NOT_ASKED, GateRun
 from app.providers import Asker, ask_all, open_asker, plan
 from app.providers.checks import check_run_size
 from app.settings import ModelConfig
@@ -23,7 +23,7 @@ _Call = tuple[Question, int]
 
 
 async def ask_contract(
-    run: Run,
+    run: GateRun,
     config: ModelConfig,
     questions: Sequence[Question],
     before: Evidence,
@@ -52,7 +52,7 @@ async def ask_contract(
 class _Session:
     """What lasts from one round to the next."""
 
-    run: Run
+    run: GateRun
     cap: float | None
     progress: Progress
     spent: float = 0.0

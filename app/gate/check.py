@@ -25,7 +25,7 @@ from app.gate.contract import amendments, load_contract
 from app.gate.evidence import CodedReply, count
 from app.gate.policy import Policy
 from app.gate.reports import REPLIES_FILE, prepare_folder, write_reports
-from app.gate.run import Run, save_run
+from app.gate.run import GateRun, save_run
 from app.gate.saved import load_run
 from app.gate.verdict import Level, Remark, judge, unusable
 from app.settings import CONFIG_NAME, load_settings
@@ -73,7 +73,7 @@ def _check(request: Request, progress: Progress, warn: Callable[[str], None]) ->
     earlier, recoded = _recode(baseline, questions) if baseline else ({}, 0)
     before = {prompt: count(replies) for prompt, replies in earlier.items()}
 
-    run = Run.of(config)
+    run = GateRun.of(config)
     configured = run.subject()
     if request.replies:
         run = load_run(request.replies, config, questions, request.layout)

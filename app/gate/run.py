@@ -19,7 +19,7 @@ from app.settings import ModelConfig
 
 
 @dataclass
-class Run:
+class GateRun:
     """Replies by prompt, then by temperature and sample number."""
 
     model_id: str
@@ -36,7 +36,7 @@ class Run:
     _questions: dict[str, Question] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, config: ModelConfig) -> "Run":
+    def of(cls, config: ModelConfig) -> "GateRun":
         targets = config.targets()
         settings = without_temperature(targets[0].identity())
         return cls(config.id, settings, [target.temperature for target in targets])
@@ -117,7 +117,7 @@ def without_temperature(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name != "temperature"}
 
 
-def save_run(path: Path, run: Run, questions: Sequence[Question], samples: int) -> None:
+def save_run(path: Path, run: GateRun, questions: Sequence[Question], samples: int) -> None:
     """Replies past the first `samples` are marked, since they would bias a published rate."""
 
     def lines() -> Iterator[str]:

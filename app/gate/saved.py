@@ -18,7 +18,7 @@ from app.domain.replies import FAULTS, Reply
 from app.formats.input.exchanges import from_record
 from app.formats.input.records import read_jsonl
 from app.formats.words.wording import plural
-from app.gate.run import Run, without_temperature
+from app.gate.run import GateRun, without_temperature
 from app.questions.templates import quote
 from app.settings import ModelConfig
 
@@ -61,7 +61,9 @@ def _listed(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
-def load_run(path: Path, config: ModelConfig, questions: Sequence[Question], layout: Layout) -> Run:
+def load_run(
+    path: Path, config: ModelConfig, questions: Sequence[Question], layout: Layout
+) -> GateRun:
     """One run of this model that covers the contract."""
     faults = _Faults(path)
     if _is_saved_run(path):
@@ -79,10 +81,12 @@ def _is_saved_run(path: Path) -> bool:
     return False
 
 
-def _saved_run(path: Path, model_id: str, questions: Sequence[Question], faults: _Faults) -> Run:
+def _saved_run(
+    path: Path, model_id: str, questions: Sequence[Question], faults: _Faults
+) -> GateRun:
     """Replies to prompts that the contract no longer has are ignored."""
     wanted = {question.prompt: question for question in questions}
-    run: Run | None = None
+    run: GateRun | None = None
     planned = 1
     try:
         for number, record in read_jsonl(path):
@@ -95,7 +99,7 @@ def _saved_run(path: Path, model_id: str, questions: Sequence[Question], faults:
                     raise InputError(
                         f"a reply of the model {exchange.model!r}, not of {model_id!r}"
                     )
-                run = run or Run(model_id, without_temperature(settings), [])
+                run = run or GateRun(model_id, without_temperature(settings), [])
                 if without_temperature(settings) != run.settings:
                     raise InputError("the model's settings differ from those on the first line")
                 prompt, temperature = exchange.question.prompt, exchange.temperature
@@ -113,7 +117,7 @@ def _saved_run(path: Path, model_id: str, questions: Sequence[Question], faults:
     except InputError as error:
         faults.add_unreadable(error)
     if run is None:
-        return Run(model_id, {}, [])
+        return GateRun(model_id, {}, [])
     samples = {(t, n) for t in run.temperatures or [None] for n in range(planned)}
     if lacking := [q for q in questions if not samples <= run.replies.get(q.prompt, {}).keys()]:
         cause = "The file is cut short, or comes from another contract"
@@ -123,9 +127,9 @@ def _saved_run(path: Path, model_id: str, questions: Sequence[Question], faults:
 
 def _plain_run(
     path: Path, config: ModelConfig, questions: Sequence[Question], layout: Layout, faults: _Faults
-) -> Run:
+) -> GateRun:
     """Rows that name the same question are its samples. The settings are taken to be today's."""
-    run = Run.of(config)
+    run = GateRun.of(config)
     run.final = True
     temperature = run.temperatures[0] if len(run.temperatures) == 1 else None
     contract, named, rows = _Contract(questions), set(), 0
