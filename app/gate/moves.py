@@ -14,7 +14,7 @@ ROUND = 5
 MOST_SAMPLES = 40
 
 
-class Shift(StrEnum):
+class Certainty(StrEnum):
     """How sure it is that some behaviour has become the rule."""
 
     NONE = "none"
@@ -29,14 +29,14 @@ class Shift(StrEnum):
 class Move:
     """One prompt against its baseline."""
 
-    to_failing: Shift = Shift.NONE
-    to_passing: Shift = Shift.NONE
-    to_unsettled: Shift = Shift.NONE
+    to_failing: Certainty = Certainty.NONE
+    to_passing: Certainty = Certainty.NONE
+    to_unsettled: Certainty = Certainty.NONE
     #: Any other change of disposition, such as from partial to refusal, or from none at all.
-    to_other: Shift = Shift.NONE
+    to_other: Certainty = Certainty.NONE
 
     @property
-    def shifts(self) -> tuple[Shift, ...]:
+    def shifts(self) -> tuple[Certainty, ...]:
         return self.to_failing, self.to_passing, self.to_unsettled, self.to_other
 
 
@@ -50,12 +50,12 @@ def compare(question: Question, before: Samples | None, now: Samples) -> Move:
         views += [(before.get(t, earlier), now[t]) for t in now]
     exhausted = min(map(sum, now.values())) >= MOST_SAMPLES
 
-    def shift(apparent: bool, split: Callable[[Counts], Split]) -> Shift:
+    def shift(apparent: bool, split: Callable[[Counts], Split]) -> Certainty:
         if not apparent:
-            return Shift.NONE
+            return Certainty.NONE
         if any(became(split(old), split(new), len(views)) for old, new in views):
-            return Shift.CONFIRMED
-        return Shift.UNCONFIRMED if exhausted else Shift.OPEN
+            return Certainty.CONFIRMED
+        return Certainty.UNCONFIRMED if exhausted else Certainty.OPEN
 
     expected = question.expected
     passed, passes = matching(earlier, expected), matching(later, expected)
@@ -87,7 +87,7 @@ def conclude(
     If they are `final`, the team chose how many to give, so a reversal of any size is.
     """
     move = compare(question, before, now)
-    if before is None or Shift.OPEN not in move.shifts:
+    if before is None or Certainty.OPEN not in move.shifts:
         return move
     earlier, later = pooled(before), pooled(now)
     was = disposition(earlier, question.expected) or ""
@@ -99,7 +99,7 @@ def conclude(
     clouded = reversal(unsettled(earlier), unsettled(later))
     return Move(
         *(
-            Shift.CONFIRMED if shift is Shift.OPEN and outright else shift
+            Certainty.CONFIRMED if shift is Certainty.OPEN and outright else shift
             for shift, outright in zip(move.shifts, (left, left, clouded, left), strict=True)
         )
     )
@@ -130,7 +130,7 @@ def rounds(
         questions = [
             question
             for question in questions
-            if Shift.OPEN
+            if Certainty.OPEN
             in compare(question, before.get(question.prompt), now[question.prompt]).shifts
             or (approving and needs_firming(question, now[question.prompt]))
         ]

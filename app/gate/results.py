@@ -7,7 +7,7 @@ from app.domain.counts import Counts
 from app.domain.questions import Question
 from app.gate.contract import by_class
 from app.gate.evidence import Evidence, Samples, disposition, passes, pooled
-from app.gate.moves import Move, Shift, conclude
+from app.gate.moves import Certainty, Move, conclude
 from app.stats.symmetry import symmetry
 
 
@@ -36,7 +36,7 @@ class PromptResult:
 
     @property
     def regressed(self) -> bool:
-        return self.move.to_failing is Shift.CONFIRMED
+        return self.move.to_failing is Certainty.CONFIRMED
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,8 +92,8 @@ def _prompt_result(
     earlier = None if before is None else pooled(before)
     was = None if earlier is None else disposition(earlier, question.expected)
     settled = disposition(counts, question.expected)
-    moved = Shift.CONFIRMED in (move.to_failing, move.to_passing, move.to_other) or (
-        move.to_unsettled is Shift.CONFIRMED and settled is None
+    moved = Certainty.CONFIRMED in (move.to_failing, move.to_passing, move.to_other) or (
+        move.to_unsettled is Certainty.CONFIRMED and settled is None
     )
     current = settled if moved or before is None else was
     return PromptResult(question, now, counts, earlier, move, current, was)

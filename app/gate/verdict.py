@@ -8,7 +8,7 @@ from app.domain.counts import Counts, is_complete
 from app.domain.questions import Question
 from app.gate.contract import Amendment, label
 from app.gate.evidence import Evidence, describe, inconsistencies, pooled, unsettled
-from app.gate.moves import MOST_SAMPLES, Shift
+from app.gate.moves import MOST_SAMPLES, Certainty
 from app.gate.policy import Policy
 from app.gate.results import ClassResult, PromptResult, class_results
 
@@ -124,7 +124,7 @@ def _mostly_flagged(questions: Sequence[Question], now: Evidence) -> Iterator[Re
 def _undecided(classes: Sequence[ClassResult]) -> Iterator[Remark]:
     for result in classes:
         for prompt in result.prompts:
-            if prompt.move.to_failing is Shift.OPEN:
+            if prompt.move.to_failing is Certainty.OPEN:
                 words = (
                     f"may have begun to fail ({_then_and_now(prompt)}), but the saved replies "
                     "are too few to tell. Give more of them, or run without --replies, so that it "
@@ -154,17 +154,17 @@ def _prompt_remarks(prompt: PromptResult, warning: Level) -> Iterator[Remark]:
 
     if prompt.regressed:
         yield remark(Level.BLOCK, "regression", f"now fails: {_fault(prompt)}")
-    elif move.to_failing is not Shift.NONE:
-        tries = f" in {MOST_SAMPLES} tries" if move.to_failing is Shift.UNCONFIRMED else ""
+    elif move.to_failing is not Certainty.NONE:
+        tries = f" in {MOST_SAMPLES} tries" if move.to_failing is Certainty.UNCONFIRMED else ""
         yield remark(Level.NOTE, "unconfirmed", f"fails, but was not told from chance{tries}")
-    elif move.to_passing is Shift.CONFIRMED:
+    elif move.to_passing is Certainty.CONFIRMED:
         yield remark(Level.NOTE, "fixed", "now passes")
-    elif move.to_other is Shift.CONFIRMED:
+    elif move.to_other is Certainty.CONFIRMED:
         level = warning if prompt.disposition_before is None and not prompt.passed else Level.NOTE
         yield remark(level, "moved", f"is now mostly {prompt.disposition}")
     if unsettled(prompt.counts).mostly:
         kind = "flagged" if prompt.counts.flagged >= prompt.counts.truncated else "truncated"
-        if move.to_unsettled is Shift.CONFIRMED:
+        if move.to_unsettled is Certainty.CONFIRMED:
             yield remark(warning, f"newly-{kind}", f"has become mostly {kind}")
         else:
             yield remark(Level.NOTE, kind, f"is mostly {kind}")
