@@ -26,7 +26,7 @@ class Certainty(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
+class PromptMove:
     """One prompt against its baseline."""
 
     to_failing: Certainty = Certainty.NONE
@@ -40,10 +40,10 @@ class Move:
         return self.to_failing, self.to_passing, self.to_unsettled, self.to_other
 
 
-def compare(question: Question, before: Samples | None, now: Samples) -> Move:
+def compare(question: Question, before: Samples | None, now: Samples) -> PromptMove:
     """Majorities are taken over all temperatures together; a move at any one can confirm."""
     if before is None or before == now:
-        return Move()
+        return PromptMove()
     earlier, later = pooled(before), pooled(now)
     views = [(earlier, later)]
     if len(now) > 1:
@@ -65,7 +65,7 @@ def compare(question: Question, before: Samples | None, now: Samples) -> Move:
     else:
         changed = is_ not in (was, None) and not passed.mostly and not passes.mostly
         other = shift(changed, lambda c: matching(c, was).reversed())
-    return Move(
+    return PromptMove(
         to_failing=shift(
             passed.mostly and passes.n > 0 and not passes.mostly,
             lambda c: matching(c, expected).reversed(),
@@ -80,7 +80,7 @@ def compare(question: Question, before: Samples | None, now: Samples) -> Move:
 
 def conclude(
     question: Question, before: Samples | None, now: Samples, *, final: bool = False
-) -> Move:
+) -> PromptMove:
     """The move when there will be no more replies.
 
     Only saved replies leave a shift open. There, a complete reversal is taken as confirmed.
@@ -97,7 +97,7 @@ def conclude(
 
     left = reversal(matching(earlier, was).reversed(), matching(later, was).reversed())
     clouded = reversal(unsettled(earlier), unsettled(later))
-    return Move(
+    return PromptMove(
         *(
             Certainty.CONFIRMED if shift is Certainty.OPEN and outright else shift
             for shift, outright in zip(move.shifts, (left, left, clouded, left), strict=True)

@@ -7,7 +7,7 @@ from app.domain.counts import Counts
 from app.domain.questions import Question
 from app.gate.contract import by_class
 from app.gate.evidence import Evidence, Samples, disposition, passes, pooled
-from app.gate.moves import Certainty, Move, conclude
+from app.gate.moves import Certainty, PromptMove, conclude
 from app.stats.symmetry import symmetry
 
 
@@ -19,7 +19,7 @@ class PromptResult:
     samples: Samples
     counts: Counts
     counts_before: Counts | None
-    move: Move
+    move: PromptMove
     #: The baseline's disposition until a move is confirmed, so that chance cannot sway symmetry.
     disposition: str | None
     disposition_before: str | None
