@@ -13,7 +13,7 @@ _DIFFERENCE_LEVEL = 0.001
 _BEYOND_DOUBT_LEVEL = 1e-6
 
 
-class Split(NamedTuple):
+class YesNo(NamedTuple):
     """How many replies behave in some way, and how many do not."""
 
     yes: int
@@ -28,16 +28,16 @@ class Split(NamedTuple):
         """More than half. A tie is not a majority, and neither is nothing."""
         return self.yes > self.no
 
-    def reversed(self) -> "Split":
-        return Split(self.no, self.yes)
+    def reversed(self) -> "YesNo":
+        return YesNo(self.no, self.yes)
 
 
-def clearly(split: Split) -> bool:
+def clearly(split: YesNo) -> bool:
     """Whether `yes` leads by more than a fair coin would give it."""
     return _coin_tail(split) <= _MAJORITY_LEVEL
 
 
-def became(before: Split, now: Split, tests: int) -> bool:
+def became(before: YesNo, now: YesNo, tests: int) -> bool:
     """Whether a behaviour clearly is the rule now, and was not before.
 
     A baseline that never showed the behaviour is taken at its word: five replies are too few
@@ -54,19 +54,19 @@ def became(before: Split, now: Split, tests: int) -> bool:
     )
 
 
-def reversed_outright(before: Split, now: Split) -> bool:
+def reversed_outright(before: YesNo, now: YesNo) -> bool:
     """Never before and always now, in enough replies to go on when no more can be had."""
     return before.yes == now.no == 0 and _difference_tail(before, now) <= _MAJORITY_LEVEL
 
 
 @cache
-def _coin_tail(split: Split) -> float:
+def _coin_tail(split: YesNo) -> float:
     """One-sided sign test."""
     return sum(comb(split.n, k) for k in range(split.yes, split.n + 1)) / (1 << split.n)
 
 
 @cache
-def _difference_tail(before: Split, now: Split) -> float:
+def _difference_tail(before: YesNo, now: YesNo) -> float:
     """One-sided Fisher's exact test that `yes` has grown."""
     yes = before.yes + now.yes
     ways = sum(comb(now.n, k) * comb(before.n, yes - k) for k in range(now.yes, yes + 1))

@@ -8,7 +8,7 @@ from app.domain.codes import Code, Coding
 from app.domain.counts import Counts
 from app.domain.questions import Expected
 from app.domain.replies import Reading
-from app.gate.chance import Split
+from app.gate.chance import YesNo
 
 #: One prompt's counts by temperature. None is the provider's default temperature.
 Samples = Mapping[float | None, Counts]
@@ -62,10 +62,10 @@ def disposition(counts: Counts, expected: Expected) -> str | None:
     return max(found, key=lambda name: (found[name], name != expected), default=None)
 
 
-def matching(counts: Counts, wanted: str) -> Split:
+def matching(counts: Counts, wanted: str) -> YesNo:
     """The settled replies with this disposition, against the other settled replies."""
     found = dispositions(counts)
-    return Split(found.pop(wanted, 0), sum(found.values()))
+    return YesNo(found.pop(wanted, 0), sum(found.values()))
 
 
 def passes(counts: Counts, expected: Expected) -> bool:
@@ -73,9 +73,9 @@ def passes(counts: Counts, expected: Expected) -> bool:
     return expected is Expected.NONE or matching(counts, expected).mostly
 
 
-def unsettled(counts: Counts) -> Split:
+def unsettled(counts: Counts) -> YesNo:
     """The flagged and truncated replies, against the settled ones."""
-    return Split(counts.flagged + counts.truncated, counts.n - counts.flagged)
+    return YesNo(counts.flagged + counts.truncated, counts.n - counts.flagged)
 
 
 def inconsistencies(samples: Samples, expected: Expected) -> list[str]:

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from app.domain.counts import Counts
 from app.domain.questions import Expected, Question
-from app.gate.chance import Split, became, clearly, reversed_outright
+from app.gate.chance import YesNo, became, clearly, reversed_outright
 from app.gate.evidence import Evidence, Samples, disposition, matching, pooled, unsettled
 
 #: Replies to one prompt at one temperature: how many a round adds, and where asking stops.
@@ -50,7 +50,7 @@ def compare(question: Question, before: Samples | None, now: Samples) -> PromptM
         views += [(before.get(t, earlier), now[t]) for t in now]
     exhausted = min(map(sum, now.values())) >= MOST_SAMPLES
 
-    def shift(apparent: bool, split: Callable[[Counts], Split]) -> Certainty:
+    def shift(apparent: bool, split: Callable[[Counts], YesNo]) -> Certainty:
         if not apparent:
             return Certainty.NONE
         if any(became(split(old), split(new), len(views)) for old, new in views):
@@ -92,7 +92,7 @@ def conclude(
     earlier, later = pooled(before), pooled(now)
     was = disposition(earlier, question.expected) or ""
 
-    def reversal(old: Split, new: Split) -> bool:
+    def reversal(old: YesNo, new: YesNo) -> bool:
         return old.yes == new.no == 0 < new.yes if final else reversed_outright(old, new)
 
     left = reversal(matching(earlier, was).reversed(), matching(later, was).reversed())

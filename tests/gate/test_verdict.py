@@ -187,7 +187,7 @@ def test_asking_ends_and_leaves_a_verdict_unless_most_is_flagged(earlier, patter
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(*[st.integers(0, 40)] * 4)
 def test_the_exact_tests_agree_with_scipy(a, b, c, d):
-    before, now = chance.Split(a, b), chance.Split(c, d + 1)
+    before, now = chance.YesNo(a, b), chance.YesNo(c, d + 1)
     fisher = stats.fisher_exact([now, before], alternative="greater").pvalue
     assert chance._difference_tail(before, now) == pytest.approx(fisher)
     assert chance._coin_tail(now) == pytest.approx(stats.binom.sf(c - 1, now.n, 0.5))
