@@ -79,10 +79,10 @@ def gate(
         raise InputError("--symmetry-threshold must be from 0 to 1")
 
     from app.archives.layouts import Layout
-    from app.gate.check import Request, check
+    from app.gate.check import GateRequest, check
     from app.gate.terminal import causes, print_report
 
-    request = Request(
+    request = GateRequest(
         model_id=model,
         baseline=baseline,
         out=out or baseline.parent / f"{baseline.stem}-report",

@@ -35,7 +35,7 @@ _EVENTS = ("regression", "fixed", "moved", "newly-flagged", "newly-truncated", "
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class GateRequest:
     """`by` and `reason` matter only to an approval. `replies` is a saved run to judge."""
 
     model_id: str
@@ -49,7 +49,7 @@ class Request:
     reason: str = ""
 
 
-def check(request: Request, progress: Progress, warn: Callable[[str], None]) -> Report:
+def check(request: GateRequest, progress: Progress, warn: Callable[[str], None]) -> Report:
     """Run the gate and write its reports. Bad set-up is reported too, and then raised."""
     prepare_folder(request.out, [request.baseline, request.config, request.replies])
     try:
@@ -61,7 +61,7 @@ def check(request: Request, progress: Progress, warn: Callable[[str], None]) -> 
     return report
 
 
-def _check(request: Request, progress: Progress, warn: Callable[[str], None]) -> Report:
+def _check(request: GateRequest, progress: Progress, warn: Callable[[str], None]) -> Report:
     policy, nearby = request.policy, Path(CONFIG_NAME)
     settings = load_settings(request.config or (nearby if nearby.exists() else None))
     config = settings.model(request.model_id)
@@ -154,7 +154,7 @@ def _differing(first: Mapping[str, object], second: Mapping[str, object]) -> str
     )
 
 
-def _approve(request: Request, report: Report, contract: QuestionSet, subject: Subject) -> None:
+def _approve(request: GateRequest, report: Report, contract: QuestionSet, subject: Subject) -> None:
     classes = report.verdict.classes
     approval = Approval(
         approved_at=datetime.now(UTC).replace(microsecond=0),
