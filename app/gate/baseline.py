@@ -39,7 +39,7 @@ class Subject(_Record):
     versions: tuple[str, ...] = ()
 
 
-class Event(_Record):
+class AcceptedChange(_Record):
     """Something that an approval accepted in one class."""
 
     class_id: str
@@ -54,7 +54,7 @@ class Approval(_Record):
     model: Subject
     contract_hash: str
     parser_version: str
-    events: tuple[Event, ...] = ()
+    events: tuple[AcceptedChange, ...] = ()
     #: Whether each class passed.
     classes: dict[str, bool]
     #: Each prompt's replies by code, under its question id.

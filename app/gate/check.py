@@ -13,9 +13,9 @@ from app.domain.questions import Question, QuestionSet
 from app.gate.artifact import Report, counts_object
 from app.gate.asking import Progress, ask_contract
 from app.gate.baseline import (
+    AcceptedChange,
     Approval,
     Baseline,
-    Event,
     Subject,
     read_baseline,
     saved_prompts,
@@ -164,7 +164,7 @@ def _approve(request: GateRequest, report: Report, contract: QuestionSet, subjec
         contract_hash=contract.version,
         parser_version=PARSER_VERSION,
         events=tuple(
-            Event(class_id=remark.class_id, kind=remark.kind, message=remark.message)
+            AcceptedChange(class_id=remark.class_id, kind=remark.kind, message=remark.message)
             for remark in report.verdict.remarks
             if remark.class_id and remark.kind in _EVENTS
         ),
