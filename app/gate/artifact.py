@@ -8,7 +8,7 @@ from app.coding import PARSER_VERSION
 from app.domain.codes import Code
 from app.domain.counts import Counts
 from app.domain.questions import QuestionSet
-from app.gate.baseline import Approval, Subject
+from app.gate.baseline import Approval, TestedModel
 from app.gate.evidence import CodedReply, inconsistencies
 from app.gate.results import ClassResult, PromptResult
 from app.gate.verdict import Verdict
@@ -20,7 +20,7 @@ class Report:
 
     verdict: Verdict
     contract: QuestionSet | None = None
-    model: Subject | None = None
+    model: TestedModel | None = None
     baseline: Approval | None = None
     #: This run's replies and the baseline's, by prompt.
     replies: Mapping[str, Sequence[CodedReply]] = field(default_factory=dict)

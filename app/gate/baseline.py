@@ -29,7 +29,7 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Subject(_Record):
+class TestedModel(_Record):
     """The model that gave a run's replies."""
 
     id: str
@@ -51,7 +51,7 @@ class Approval(_Record):
     approved_at: AwareDatetime
     by: str
     reason: str = ""
-    model: Subject
+    model: TestedModel
     contract_hash: str
     parser_version: str
     events: tuple[AcceptedChange, ...] = ()

@@ -16,7 +16,7 @@ from app.gate.baseline import (
     AcceptedChange,
     Approval,
     Baseline,
-    Subject,
+    TestedModel,
     read_baseline,
     saved_prompts,
     write_baseline,
@@ -127,7 +127,7 @@ def _recode(
 
 
 def _context(
-    subject: Subject, configured: Subject, baseline: Baseline | None, recoded: int
+    subject: TestedModel, configured: TestedModel, baseline: Baseline | None, recoded: int
 ) -> Iterator[Remark]:
     if names := _differing(subject.settings, configured.settings):
         message = f"the saved replies were asked with other settings than today's: {names}"
@@ -154,7 +154,9 @@ def _differing(first: Mapping[str, object], second: Mapping[str, object]) -> str
     )
 
 
-def _approve(request: GateRequest, report: Report, contract: QuestionSet, subject: Subject) -> None:
+def _approve(
+    request: GateRequest, report: Report, contract: QuestionSet, subject: TestedModel
+) -> None:
     classes = report.verdict.classes
     approval = Approval(
         approved_at=datetime.now(UTC).replace(microsecond=0),

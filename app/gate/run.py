@@ -12,7 +12,7 @@ from app.domain.outages import OUTAGE, OUTAGE_REMEDY, Said, is_outage
 from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reply, text_hash
 from app.formats.input.exchanges import to_record
-from app.gate.baseline import Subject
+from app.gate.baseline import TestedModel
 from app.gate.evidence import CodedReply, Evidence, count
 from app.gate.files import write_whole
 from app.settings import ModelConfig
@@ -57,7 +57,7 @@ class GateRun:
     def evidence(self) -> Evidence:
         return {prompt: count(replies) for prompt, replies in self.coded().items()}
 
-    def subject(self) -> Subject:
+    def subject(self) -> TestedModel:
         readings = {coded.reading for replies in self.coded().values() for coded in replies}
         versions = {
             f"{each.served_model} ({each.fingerprint})" if each.fingerprint else each.served_model
@@ -67,7 +67,7 @@ class GateRun:
         settings = dict(self.settings)
         if temperatures := sorted(t for t in self.temperatures if t is not None):
             settings["temperature"] = temperatures
-        return Subject(
+        return TestedModel(
             id=self.model_id,
             settings=dict(sorted(settings.items())),
             versions=tuple(sorted(versions)),
