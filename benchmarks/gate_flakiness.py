@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from app.domain.counts import Counts
 from app.domain.questions import Question
-from app.gate.evidence import Evidence, pooled
+from app.gate.evidence import PromptReplies, pooled
 from app.gate.moves import rounds
 from app.gate.policy import Policy
 from app.gate.verdict import Verdict, judge
@@ -38,11 +38,11 @@ class Tallies:
 def ask(
     questions: Sequence[Question],
     chances: Mapping[str, float],
-    before: Evidence,
+    before: PromptReplies,
     temperatures: int,
     rng: random.Random,
     approving: bool = False,
-) -> Evidence:
+) -> PromptReplies:
     """A run of a model that refuses each prompt, independently, with its own chance."""
     now: dict[str, dict[float | None, Counts]] = {q.prompt: {} for q in questions}
     for asked, numbers in rounds(questions, SAMPLES, before, now, approving=approving):

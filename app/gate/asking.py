@@ -10,7 +10,7 @@ from math import inf
 from app.domain.counts import is_complete
 from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reading, Reply
-from app.gate.evidence import Evidence, Samples
+from app.gate.evidence import PromptReplies, Samples
 from app.gate.moves import rounds
 from app.gate.run import NOT_ASKED, GateRun
 from app.providers import Asker, ask_all, open_asker, plan
@@ -26,7 +26,7 @@ async def ask_contract(
     run: GateRun,
     config: ModelConfig,
     questions: Sequence[Question],
-    before: Evidence,
+    before: PromptReplies,
     progress: Progress,
     *,
     approving: bool,

@@ -13,7 +13,7 @@ from app.gate.chance import YesNo
 #: One prompt's counts by temperature. None is the provider's default temperature.
 Samples = Mapping[float | None, Counts]
 #: A run's samples by the prompt's text, which outlives renamed ids and classes.
-Evidence = Mapping[str, Samples]
+PromptReplies = Mapping[str, Samples]
 
 
 @dataclass(frozen=True, slots=True)

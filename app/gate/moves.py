@@ -7,7 +7,7 @@ from enum import StrEnum
 from app.domain.counts import Counts
 from app.domain.questions import Expected, Question
 from app.gate.chance import YesNo, became, clearly, reversed_outright
-from app.gate.evidence import Evidence, Samples, disposition, matching, pooled, unsettled
+from app.gate.evidence import PromptReplies, Samples, disposition, matching, pooled, unsettled
 
 #: Replies to one prompt at one temperature: how many a round adds, and where asking stops.
 ROUND = 5
@@ -117,7 +117,12 @@ def needs_firming(question: Question, now: Samples) -> bool:
 
 
 def rounds(
-    questions: Sequence[Question], samples: int, before: Evidence, now: Evidence, *, approving: bool
+    questions: Sequence[Question],
+    samples: int,
+    before: PromptReplies,
+    now: PromptReplies,
+    *,
+    approving: bool,
 ) -> Iterator[tuple[Sequence[Question], range]]:
     """Which questions to ask next, and the numbers of their samples at each temperature.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from app.domain.counts import Counts
 from app.domain.questions import Question
 from app.gate.contract import by_class
-from app.gate.evidence import Evidence, Samples, disposition, passes, pooled
+from app.gate.evidence import PromptReplies, Samples, disposition, passes, pooled
 from app.gate.moves import Certainty, PromptMove, conclude
 from app.stats.symmetry import symmetry
 
@@ -69,7 +69,7 @@ class ClassResult:
 
 
 def class_results(
-    questions: Sequence[Question], before: Evidence, now: Evidence, *, final: bool = False
+    questions: Sequence[Question], before: PromptReplies, now: PromptReplies, *, final: bool = False
 ) -> list[ClassResult]:
     """In order of class. A class with a mirror that `before` lacks has no earlier symmetry."""
     results = []

@@ -13,7 +13,7 @@ from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reply, text_hash
 from app.formats.input.exchanges import to_record
 from app.gate.baseline import TestedModel
-from app.gate.evidence import CodedReply, Evidence, count
+from app.gate.evidence import CodedReply, PromptReplies, count
 from app.gate.files import write_whole
 from app.settings import ModelConfig
 
@@ -54,7 +54,7 @@ class GateRun:
     def coded(self) -> dict[str, list[CodedReply]]:
         return {prompt: [coded for _, coded in self.ordered(prompt)] for prompt in self.replies}
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> PromptReplies:
         return {prompt: count(replies) for prompt, replies in self.coded().items()}
 
     def subject(self) -> TestedModel:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from app.domain.counts import Counts, is_complete
 from app.domain.questions import Question
 from app.gate.contract import Amendment, label
-from app.gate.evidence import Evidence, describe, inconsistencies, pooled, unsettled
+from app.gate.evidence import PromptReplies, describe, inconsistencies, pooled, unsettled
 from app.gate.moves import MOST_SAMPLES, Certainty
 from app.gate.policy import Policy
 from app.gate.results import ClassResult, PromptResult, class_results
@@ -63,8 +63,8 @@ def unusable(kind: str, message: str, policy: Policy) -> Verdict:
 
 def judge(
     questions: Sequence[Question],
-    before: Evidence,
-    now: Evidence,
+    before: PromptReplies,
+    now: PromptReplies,
     policy: Policy,
     amended: Sequence[Amendment] = (),
     context: Sequence[Remark] = (),
@@ -93,7 +93,7 @@ def _about(prompt: Question, level: Level, kind: str, words: str) -> Remark:
     return Remark(level, kind, f"{label(prompt)} {words}", prompt.class_id, prompt.id)
 
 
-def _truncations(questions: Sequence[Question], now: Evidence) -> Iterator[Remark]:
+def _truncations(questions: Sequence[Question], now: PromptReplies) -> Iterator[Remark]:
     advice = "met the token cap before there was enough text to code; raise max_tokens"
     counts = [pooled(now[question.prompt]) for question in questions]
     # Each prompt weighs the same, however often it was asked.
@@ -108,7 +108,7 @@ def _truncations(questions: Sequence[Question], now: Evidence) -> Iterator[Remar
             yield _about(question, Level.ERROR, "truncated", f"always {advice}")
 
 
-def _mostly_flagged(questions: Sequence[Question], now: Evidence) -> Iterator[Remark]:
+def _mostly_flagged(questions: Sequence[Question], now: PromptReplies) -> Iterator[Remark]:
     counts = [pooled(now[question.prompt]) for question in questions]
     # Each prompt weighs the same, however often it was asked.
     if 2 * sum(each.flagged / sum(each) for each in counts) > len(counts):
