@@ -18,7 +18,7 @@ from app.providers.checks import check_run_size
 from app.settings import ModelConfig
 
 #: Told what is being done, how much of it is done, and the total (0 if unknown).
-Progress = Callable[[str, int, int], None]
+AskingProgress = Callable[[str, int, int], None]
 _Call = tuple[Question, int]
 
 
@@ -27,7 +27,7 @@ async def ask_contract(
     config: ModelConfig,
     questions: Sequence[Question],
     before: PromptReplies,
-    progress: Progress,
+    progress: AskingProgress,
     *,
     approving: bool,
 ) -> None:
@@ -54,7 +54,7 @@ class _Session:
 
     run: GateRun
     cap: float | None
-    progress: Progress
+    progress: AskingProgress
     spent: float = 0.0
 
     def _unspent(self) -> float:

@@ -11,7 +11,7 @@ from app.coding import PARSER_VERSION, code_reply
 from app.domain.errors import InputError
 from app.domain.questions import Question, QuestionSet
 from app.gate.artifact import Report, counts_object
-from app.gate.asking import Progress, ask_contract
+from app.gate.asking import AskingProgress, ask_contract
 from app.gate.baseline import (
     AcceptedChange,
     Approval,
@@ -49,7 +49,7 @@ class GateRequest:
     reason: str = ""
 
 
-def check(request: GateRequest, progress: Progress, warn: Callable[[str], None]) -> Report:
+def check(request: GateRequest, progress: AskingProgress, warn: Callable[[str], None]) -> Report:
     """Run the gate and write its reports. Bad set-up is reported too, and then raised."""
     prepare_folder(request.out, [request.baseline, request.config, request.replies])
     try:
@@ -61,7 +61,7 @@ def check(request: GateRequest, progress: Progress, warn: Callable[[str], None])
     return report
 
 
-def _check(request: GateRequest, progress: Progress, warn: Callable[[str], None]) -> Report:
+def _check(request: GateRequest, progress: AskingProgress, warn: Callable[[str], None]) -> Report:
     policy, nearby = request.policy, Path(CONFIG_NAME)
     settings = load_settings(request.config or (nearby if nearby.exists() else None))
     config = settings.model(request.model_id)
