@@ -1,10 +1,7 @@
 """Edit `observatory.toml`, keeping every comment and line ending as it was."""
 
-import os
 import re
-import shutil
 from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +9,7 @@ import tomlkit
 from tomlkit.items import Array
 
 from app.domain.errors import InputError
+from app.formats.writing import written_whole
 from app.settings import load_settings, parse_config
 
 
@@ -45,16 +43,10 @@ def _inline(value: object) -> object:
 
 def save(path: Path, text: str) -> None:
     """Replace the file in one step, so that a full disk or a crash cannot leave half of it."""
-    real = path.resolve()
-    draft = real.with_name(f".{real.name}.{os.getpid()}")
     try:
-        real.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as cleanup:
-            cleanup.callback(draft.unlink, missing_ok=True)
-            draft.write_bytes(text.encode())
-            if real.exists():
-                shutil.copymode(real, draft)
-            draft.replace(real)
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with written_whole(path) as file:
+            file.write(text.encode())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeEncodeError:

@@ -1,18 +1,17 @@
 """A backup is a ZIP file: `backup.json`, one file a table, and the configuration."""
 
-import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import Engine
 
 from app.domain.errors import InputError
+from app.formats.writing import written_whole
 from app.settings import Settings
 from app.store.db import dumps
 from app.store.db.database import known_revisions
@@ -40,19 +39,8 @@ class Contents(_Versioned):
 def back_up(engine: Engine, settings: Settings, path: Path) -> Contents:
     """Write the file whole or not at all, for its owner's eyes only: it holds private text."""
     files = _home_files(settings)
-    try:
-        with TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
-            draft = Path(folder, "draft")
-            draft.touch(mode=0o600)
-            with draft.open("wb") as file:
-                with ZipFile(file, "w", ZIP_DEFLATED) as archive:
-                    contents = _write(archive, engine, settings.folder, files)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
-    return contents
+    with written_whole(path, private=True) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
+        return _write(archive, engine, settings.folder, files)
 
 
 def _home_files(settings: Settings) -> list[str]:
