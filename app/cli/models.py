@@ -13,9 +13,11 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
 from app.cli.config_file import extended, save, set_keys
+from app.cli.tables import print_table
 from app.domain.errors import InputError
 from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reply
+from app.formats.words.wording import one_line
 from app.providers import PRESETS, check_model, open_asker, preset_named
 from app.questions import load_set
 from app.settings import CONFIG_NAME, ModelConfig, home_folder, load_settings, parse_config
@@ -96,9 +98,9 @@ def add(
         if served_by:
             table["extra_body"] = _pinned(served_by)
             pinned = added.model_copy(update={"extra_body": table["extra_body"]})
-            print(f"Trying again with the host pinned to {_one_line(served_by)}.")
+            print(f"Trying again with the host pinned to {one_line(served_by)}.")
             _tried(pinned, "Name a host with --host, or pass --host any.")
-            print(f"Pinned to {_one_line(served_by)}, since hosts differ. To unpin: --host any")
+            print(f"Pinned to {one_line(served_by)}, since hosts differ. To unpin: --host any")
         else:
             print(
                 "warning: no host is pinned, so rates can vary with it; see --host", file=sys.stderr
@@ -180,7 +182,7 @@ def _report(reply: Reply) -> bool:
     if reading.kind in FAULTS:
         print(f"The trial request failed: {reading.detail}.", file=sys.stderr)
         if said := reply.body.decode(errors="replace").strip():
-            print(f"The server said: {_one_line(said)}", file=sys.stderr)
+            print(f"The server said: {one_line(said)[:_SHOWN]}", file=sys.stderr)
         return False
     facts = {
         "Asked": _TRIAL.prompt,
@@ -194,7 +196,7 @@ def _report(reply: Reply) -> bool:
         and f"{reading.input_tokens} in, {reading.output_tokens} out",
         "Seconds": f"{reply.seconds:.2f}",
     }
-    _columns([(name, str(value)) for name, value in facts.items() if value])
+    print_table([(name, str(value)[:_SHOWN]) for name, value in facts.items() if value])
     if reading.kind is Kind.TRUNCATED:
         print("warning: raise max_tokens, or replies will not be counted", file=sys.stderr)
     return True
@@ -242,7 +244,7 @@ def list_models(config: _ConfigFile = None) -> None:
         schedule = f"retired from {model.retired}" if model.retired else model.schedule
         rows.append((model.id, model.protocol, model.model, sets, samples, schedule, key))
     if settings.config.models:
-        _columns(rows)
+        print_table(rows)
     else:
         print(f"{settings.path} tracks no model. See: observatory models add --help")
 
@@ -254,17 +256,4 @@ def presets() -> None:
     for name, preset in PRESETS.items():
         address = preset.base_url or ("-" if preset.protocol == "local" else "give --base-url")
         rows.append((name, preset.protocol, preset.api_key_env or "-", address))
-    _columns(rows)
-
-
-def _one_line(text: str) -> str:
-    """Short, and with nothing that a terminal would obey."""
-    line = "".join(filter(str.isprintable, " ".join(text.split())))
-    return line if len(line) <= _SHOWN else line[:_SHOWN] + "..."
-
-
-def _columns(rows: list[Any]) -> None:
-    cells = [[_one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_table(rows)
