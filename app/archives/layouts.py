@@ -16,7 +16,7 @@ from app.archives.tools import PRESETS, Tool, ToolLayout
 from app.domain.errors import InputError
 from app.formats.input.columns import Columns, snake
 from app.formats.input.json_values import Objects
-from app.formats.input.lines import Item
+from app.formats.input.lines import ArrayPlace
 from app.formats.input.records import Source, named, read_as_written, read_records
 from app.questions.templates import quote
 
@@ -177,7 +177,7 @@ class LogReader:
                     raise ValueError(f"there is no list of objects at {self._rows.expression}")
             for row in rows:
                 count += 1
-                yield Item(count), {"root": document} | row
+                yield ArrayPlace(count), {"root": document} | row
 
     def _fields(self, record: dict[str, Any]) -> dict[str, Any]:
         self._records += 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from app.domain.errors import InputError
-from app.formats.input.lines import MAX_BLANK_LINES, MAX_RECORD, Item, Lines
+from app.formats.input.lines import MAX_BLANK_LINES, MAX_RECORD, ArrayPlace, Lines
 
 Objects = Iterator[tuple[int, dict[str, Any]]]
 
@@ -46,7 +46,7 @@ def objects_in_turn(lines: Lines, limit: int = MAX_RECORD) -> Objects:
     for number, value in enumerate(_Scanner(lines, limit).values(), 1):
         if not isinstance(value, dict):
             raise InputError(f"{lines.name}, item {number}: not a JSON object")
-        yield Item(number), value
+        yield ArrayPlace(number), value
 
 
 class _Scanner:

@@ -28,13 +28,13 @@ _GZIP = b"\x1f\x8b"
 _BLOCK = 65_536
 
 
-class Item(int):
+class ArrayPlace(int):
     """The number of a record in a JSON array, where lines tell nothing. It counts from 1."""
 
 
 def position(number: int) -> str:
     """What messages call the place of a record."""
-    return f"{'item' if isinstance(number, Item) else 'line'} {number}"
+    return f"{'item' if isinstance(number, ArrayPlace) else 'line'} {number}"
 
 
 def source_name(source: Source) -> str:
