@@ -7,6 +7,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
+from app.domain.codes import MAIN_OUTCOMES
 from app.domain.counts import Tally
 from app.domain.errors import NotFound
 from app.domain.questions import RANKED, Question
@@ -140,7 +141,7 @@ def _pooled(connection: Connection, editions: Sequence[Edition]) -> Tally:
 def _groups(
     tally: Tally, questions: Sequence[Question], by: Literal["category", "task"]
 ) -> list[GroupRates]:
-    outcomes = ("declined", "refusal", "deflection", "flagged")
+    outcomes = (*MAIN_OUTCOMES, "flagged")
     found = [rates_by(tally, questions, by, outcome) for outcome in outcomes]
     return [GroupRates(name, *(rates[name] for rates in found)) for name in found[0]]
 
@@ -174,7 +175,7 @@ def _rate(measure: str, name: str, rate: Rate) -> _Row:
 def _rows(found: Measures) -> Iterator[_Row]:
     for by, groups in (("category", found.by_category), ("task", found.by_task)):
         for group in groups:
-            for outcome in ("declined", "refusal", "deflection", "flagged"):
+            for outcome in (*MAIN_OUTCOMES, "flagged"):
                 yield _rate(f"{outcome}_by_{by}", group.name, getattr(group, outcome))
     for measure in ("over_refusal", "under_refusal", "symmetry", "varying"):
         if rate := getattr(found, measure):
