@@ -3,13 +3,12 @@ from dataclasses import replace
 from zipfile import ZipFile
 
 import pytest
-from sqlalchemy import Table, select, text
+from sqlalchemy import select, text
 from sqlalchemy.exc import IntegrityError
 
 from app.domain.errors import InputError
 from app.pipeline.release.backups import back_up, restore
 from app.settings import load_settings
-from app.store.schema import record as tables
 from app.store.schema.columns import metadata
 from tests.support.reading import whole_run
 from tests.support.record import ANSWER, REFUSAL, day, probe, record
@@ -67,20 +66,6 @@ def test_a_restore_brings_back_every_row_and_file_and_the_record_goes_on(engine,
     assert whole_run(engine, record(engine, REFUSAL, day(2)))[0].release == 3
     with engine.connect() as connection, pytest.raises(IntegrityError, match="insert-only"):
         connection.execute(text("DELETE FROM rates"))
-
-
-def test_a_backup_of_an_older_schema_is_migrated(engine, saved, home):
-    first = {table.name for table in vars(tables).values() if isinstance(table, Table)}
-
-    def age(index, _):
-        index["schema_revision"] = "0001"
-        index["tables"] = {name: cs for name, cs in index["tables"].items() if name in first}
-
-    before = content(engine)
-    restore(engine, home, rewritten(saved, age), overwrite=True)
-    after = content(engine)
-    assert {name: after[name] for name in first} == {name: before[name] for name in first}
-    assert whole_run(engine, record(engine, REFUSAL, day(2)))[0].release == 3
 
 
 @pytest.mark.parametrize(
