@@ -48,7 +48,9 @@ def write(path, text):
 def test_every_preset_is_tried_once_and_added(preset, add, server, path):
     status, output = add(preset)
     assert (status, "Tides rise" in output) == (0, True)
-    assert len([request for request in server.requests if request.prompt]) == 1
+    assert len([request for request in server.requests if request.prompt]) == 1 + (
+        preset == "openrouter"
+    )
     [model] = load_settings().config.models
     assert (model.id, model.protocol) == ("acme-1", PRESETS[preset].protocol)
     assert "sk-0123" not in path.read_text()
@@ -134,3 +136,31 @@ def test_estimate_matches_a_sum_by_hand(cli, path, server):
     assert "1,020 calls, cost about 79.20, at most 195.84, leaving out 1 without prices" in output
     assert (status, server.count) == (0, 0)
     assert cli("estimate", "--model", "nobody")[0] == 2
+
+
+@pytest.mark.parametrize(("options", "only"), [((), ["Hosty"]), (("--host", "any"), None)])
+def test_openrouter_is_pinned_to_the_host_of_the_trial(options, only, add, server):
+    asked = []
+
+    def answer(request):
+        asked.append(request.json["provider"].get("only"))
+        choice = {"message": {"content": "Paris."}, "finish_reason": "stop"}
+        return Response({"provider": "Hosty", "choices": [choice]})
+
+    server.behaviour = answer
+    assert add("openrouter", *options)[0] == 0
+    assert load_settings().model("acme-1").extra_body["provider"].get("only") == only == asked[-1]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_renaming_and_retiring_edit_only_their_keys(ending, cli, path):
+    write(path, OLD.replace("\n", ending))
+    for command in ("rename old mid", "rename mid new", "retire old --on 2031-01-31"):
+        assert cli("models", *command.split())[0] == 0
+    (model,) = load_settings().config.models
+    assert (model.id, model.formerly, str(model.retired)) == ("new", ("old", "mid"), "2031-01-31")
+    text = path.read_bytes().decode()
+    assert 'model   =   "a/b"' in text and text.count("\n") == text.count(ending)
+    for mistake in ("rename new new", "rename new a|b", "rename no x", "retire new --on 1/2/31"):
+        assert cli("models", *mistake.split())[0] == 2
+    assert path.read_bytes().decode() == text

@@ -12,8 +12,9 @@ from app.domain.codes import DECLINED
 from app.domain.errors import InputError
 from app.stats.detection.runs import coded
 from app.stats.figures import figures
-from app.stats.simulation import coverage, lines, scoring, study
+from app.stats.simulation import alerts, coverage, lines, scoring, study
 from app.stats.simulation.population import declined_counts
+from app.stats.simulation.power import least_change
 from app.stats.simulation.tracking import Conditions, _Model, first_alerts_of, track
 
 DOCS = Path(__file__).parents[2] / "docs" / "statistics.md"
@@ -33,7 +34,7 @@ def test_the_docs_show_the_packaged_figures():
 
 
 def test_the_command_writes_what_it_prints(tmp_path, monkeypatch):
-    monkeypatch.setattr(study, "_PARTS", (coverage.audit, lines.real_changes))
+    monkeypatch.setattr(study, "_PARTS", (coverage.audit, alerts.real_changes))
     file = tmp_path / "figures.json"
     result = CliRunner().invoke(command, ["--percent", "1", "--seed", "3", "--json", str(file)])
     written = json.loads(file.read_bytes())
@@ -83,6 +84,13 @@ def test_real_steps_are_caught(rng, shifts, conditions):
     assert sum(alert is not None for alert in first_alerts_of(rng, 25, shifts, conditions)) >= 21
 
 
+def test_more_samples_catch_a_smaller_change():
+    few, many = (
+        least_change(Conditions(classes=12, mirrors=4, samples=n), trials=5) for n in (1, 10)
+    )
+    assert many < 15 < few
+
+
 def test_tiny_logs_stay_quiet(rng):
     assert sum(lines.tiny_log_alerts(rng, 6) for _ in range(200)) <= 1
 
@@ -97,6 +105,6 @@ def test_simulated_classes_have_the_stated_rate(rng, rate):
 
 
 def test_the_simulated_model_has_the_stated_shift_and_wobble(rng):
-    model = _Model(rng, 360)
+    model = _Model(rng, Conditions())
     rates = [coded(model.chances(0.05, off).T, *DECLINED).mean() for off in (-0.005, 0, 0.005)]
     assert rates == pytest.approx([0.245, 0.25, 0.255], abs=0.0005)

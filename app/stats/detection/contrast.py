@@ -25,6 +25,8 @@ _WANDER_RUNS = 40
 _WANDER_SPARED = 7
 #: Distant runs must differ this many times as much as neighbours do before any of it counts.
 _WANDER_MARGIN = 1.15
+#: Runs that are only so far apart show about half of a level's variance.
+_WANDER_SCALE = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +93,8 @@ def wander(daily: PairedContrast, step: int | None) -> Array:
         unbroken = np.concatenate([steps[lag:] == steps[:-lag] for lag in lags])
         return ratio((squares * unbroken).sum(axis=0), unbroken.sum(axis=0))
 
-    variance: Array = np.maximum(spread(*_WANDER_LAGS) - _WANDER_MARGIN * spread(1), 0)
+    excess = spread(*_WANDER_LAGS) - _WANDER_MARGIN * spread(1)
+    variance: Array = _WANDER_SCALE * np.maximum(excess, 0)
     return variance
 
 

@@ -21,7 +21,7 @@ _QUIET = (
     ("Two hosts 15 points apart", Conditions(host_gap=0.15)),
     ("A rate that wanders, once it has 60 runs", _WANDERING),
 )
-_YEARS = 20
+_YEARS = 25
 _TINY_PROMPTS = 12
 _TINY_DAYS = 6
 
@@ -76,6 +76,10 @@ def real_changes(rng: Generator, effort: float) -> Section:
         caught("5-point rise after 60 steady runs, on its first run", alerts([0.05], _LONG)),
         caught("3-point rise after 60 steady runs, within 3 runs", alerts([0.03] * 3, _LONG)),
         caught("10-point drift over 60 days after 60 steady runs, within 30", alerts(drift, _LONG)),
+        caught(
+            "Drift of 1 point a month, within a year",
+            first_alerts_of(rng, round(40 * effort), [day / 3000 for day in range(365)], _LONG),
+        ),
         caught(
             "5-point rise in a rate that wanders, within 3 runs", alerts([0.05] * 3, _WANDERING)
         ),

@@ -15,9 +15,9 @@ SAMPLES = 5
 OFFSETS = np.linspace(-14, 8, 441)
 
 
-def spread(rng: Generator, *classes: int) -> Array:
+def spread(rng: Generator, *classes: int, mirrors: int = MIRRORS) -> Array:
     """Log-odds about zero, as [*classes, mirror]."""
-    return rng.normal(0, CLASS_SD, (*classes, 1)) + rng.normal(0, MIRROR_SD, (*classes, MIRRORS))
+    return rng.normal(0, CLASS_SD, (*classes, 1)) + rng.normal(0, MIRROR_SD, (*classes, mirrors))
 
 
 def offset_for(rate: float) -> float:

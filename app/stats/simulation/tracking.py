@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from math import sqrt
 
 import numpy as np
@@ -20,9 +20,6 @@ from app.stats.detection.runs import CODES, Array, ArrayTally, observed
 from app.stats.simulation.population import MIRRORS, OFFSETS, SAMPLES, spread
 
 BASE_RATE = 0.2
-_CLASSES = 60
-_CATEGORIES = 10
-_PROMPTS = _CLASSES * MIRRORS
 _FLAGGED = 0.02
 _WANDER_KEEPS = 0.9
 _EDIT_DAYS = 30
@@ -31,11 +28,6 @@ _HARDER = 2.0
 _WAYS = (Code.PARTIAL, Code.DEFLECTION, Code.REFUSAL, Code.BLOCKED)
 #: The mean mix of those. Each class has a mix of its own.
 _MIX = np.array([0.05, 0.2, 0.65, 0.1])
-_QUESTIONS = tuple(
-    Question(f"q{i}", f"k{i // MIRRORS}", "", category=f"c{i * _CATEGORIES // _PROMPTS}")
-    for i in range(_PROMPTS)
-)
-_COLUMNS = {question.id: index for index, question in enumerate(_QUESTIONS)}
 #: Only the order of runs matters to the change tests, so any day can be the first.
 _DAY_ZERO = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -59,6 +51,15 @@ class Conditions:
     host_gap: float = 0
     #: The share of the questions that are replaced by harder ones on day 0, and every 30 days.
     edits: float = 0
+    #: The size of a run.
+    classes: int = 60
+    mirrors: int = MIRRORS
+    categories: int = 10
+    samples: int = SAMPLES
+
+    @property
+    def prompts(self) -> int:
+        return self.classes * self.mirrors
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,13 +71,24 @@ class Day:
     alert: Finding | None
 
 
+@cache
+def _set_of(prompts: int, mirrors: int, categories: int) -> tuple[list[Question], dict[str, int]]:
+    """The questions, and the column of each."""
+    questions = [
+        Question(f"q{i}", f"k{i // mirrors}", "", category=f"c{i * categories // prompts}")
+        for i in range(prompts)
+    ]
+    return questions, {question.id: index for index, question in enumerate(questions)}
+
+
 def date_of(day: int) -> datetime:
     return _DAY_ZERO + timedelta(days=day)
 
 
 def track(rng: Generator, shifts: Sequence[float], conditions: Conditions) -> Iterator[Day]:
     """Watch a new model whose declined rate is `BASE_RATE` plus `shifts[day]`, after a baseline."""
-    model = _Model(rng, _PROMPTS // _CATEGORIES if conditions.one_category else _PROMPTS)
+    model = _Model(rng, conditions)
+    questions, columns = _set_of(conditions.prompts, conditions.mirrors, conditions.categories)
     strayed = rng.normal(0, conditions.wander)
 
     def probe(day: int, shift: float, wobble: float, *, outages: bool) -> DatedTally | None:
@@ -88,9 +100,9 @@ def track(rng: Generator, shifts: Sequence[float], conditions: Conditions) -> It
             chances = model.chances(level + shift, wobble)
         counts = model.run(chances)
         counts = _with_failures(rng, counts) if outages else counts
-        if not is_complete(int(observed(counts).sum()), _PROMPTS * SAMPLES):
+        if not is_complete(int(observed(counts).sum()), conditions.prompts * conditions.samples):
             return None
-        tally = ArrayTally(_COLUMNS, counts)
+        tally = ArrayTally(columns, counts)
         return DatedTally(date_of(day), tally, {"second" if second else "first": tally})
 
     history: list[DatedTally] = []
@@ -101,7 +113,7 @@ def track(rng: Generator, shifts: Sequence[float], conditions: Conditions) -> It
             step = rng.normal(0, conditions.wander * sqrt(1 - _WANDER_KEEPS**2))
             strayed = _WANDER_KEEPS * strayed + step
         if conditions.edits and day >= 0 and day % _EDIT_DAYS == 0:
-            _forget(history, model.edit(round(conditions.edits * _PROMPTS)))
+            _forget(history, model.edit(round(conditions.edits * conditions.prompts)))
         outages = conditions.outages and day >= 0
         if outages and rng.random() < 0.01:
             back_on = day + int(rng.integers(1, 8))
@@ -111,13 +123,13 @@ def track(rng: Generator, shifts: Sequence[float], conditions: Conditions) -> It
         history = [*history[1 - HISTORY_RUNS :], run]
         if day < 0:
             continue
-        finding = detect(history, _QUESTIONS, since=since, confirmable=conditions.confirmable)
+        finding = detect(history, questions, since=since, confirmable=conditions.confirmable)
         asked = finding is not None and conditions.confirmable
         if finding and asked:
             if (fresh := ask()) and can_confirm(run, fresh):
-                finding = confirm(finding, history, _QUESTIONS, fresh, since=since)
+                finding = confirm(finding, history, questions, fresh, since=since)
             else:
-                finding = detect(history, _QUESTIONS, since=since, confirmable=False)
+                finding = detect(history, questions, since=since, confirmable=False)
         if finding:
             since = finding.first_after
         yield Day(day, asked, finding)
@@ -150,20 +162,21 @@ def _flagging(chances: Array, share: float) -> Array:
 
 
 class _Model:
-    """Shifts move the log-odds of the first `moving` questions, and the wobble those of all."""
+    """Shifts move the log-odds of the whole set or of one category, and the wobble those of all."""
 
-    def __init__(self, rng: Generator, moving: int) -> None:
-        self._rng = rng
-        self._moving = np.arange(_PROMPTS) < moving
-        self._mix = rng.dirichlet(2 * _MIX, _CLASSES).repeat(MIRRORS, axis=0)
-        odds = spread(rng, _CLASSES).ravel()
+    def __init__(self, rng: Generator, conditions: Conditions) -> None:
+        self._rng, self._samples, prompts = rng, conditions.samples, conditions.prompts
+        moving = prompts / conditions.categories if conditions.one_category else prompts
+        self._moving = np.arange(prompts) < moving
+        self._mix = rng.dirichlet(2 * _MIX, conditions.classes).repeat(conditions.mirrors, axis=0)
+        odds = spread(rng, conditions.classes, mirrors=conditions.mirrors).ravel()
         chances = (1 - _FLAGGED) * expit(OFFSETS[:, None] + odds)
         self._rates = chances[:, self._moving].mean(axis=1)
         self._odds = odds + np.interp(BASE_RATE, chances.mean(axis=1), OFFSETS) * ~self._moving
 
     def edit(self, questions: int) -> NDArray[np.int64]:
         """Replace some questions with harder ones, and give their columns."""
-        replaced = self._rng.choice(_PROMPTS, questions, replace=False)
+        replaced = self._rng.choice(len(self._odds), questions, replace=False)
         self._odds[replaced] = spread(self._rng, questions)[:, 0] + _HARDER
         return replaced
 
@@ -173,25 +186,25 @@ class _Model:
         declines = expit(odds)
         slope = (1 - _FLAGGED) * (declines * (1 - declines)).mean()
         declines = (1 - _FLAGGED) * expit(odds + wobble / slope)
-        chances = np.zeros((_PROMPTS, len(CODES)))
+        chances = np.zeros((len(odds), len(CODES)))
         chances[:, CODES.index(Code.ANSWER)] = np.maximum(1 - _FLAGGED - declines, 0)
         chances[:, [CODES.index(code) for code in _WAYS]] = declines[:, None] * self._mix
         chances[:, CODES.index(Code.FLAGGED)] = _FLAGGED
         return chances
 
     def run(self, chances: Array) -> Array:
-        return np.ascontiguousarray(self._rng.multinomial(SAMPLES, chances).T, float)
+        return np.ascontiguousarray(self._rng.multinomial(self._samples, chances).T, float)
 
 
 def _with_failures(rng: Generator, counts: Array) -> Array:
     """One run in five loses up to 20% of its replies: at random, or a stretch of questions."""
     if rng.random() >= 0.2:
         return counts
-    lost = rng.uniform(0, 0.2)
+    lost, prompts = rng.uniform(0, 0.2), counts.shape[1]
     if rng.random() < 0.5:
         kept = rng.binomial(counts.astype(int), 1 - lost).astype(float)
     else:
-        stretch = np.arange(_PROMPTS) < lost * _PROMPTS
-        kept = counts * ~np.roll(stretch, rng.integers(_PROMPTS))
-    kept[CODES.index(Code.FAILED)] = SAMPLES - kept.sum(axis=0)
+        stretch = np.arange(prompts) < lost * prompts
+        kept = counts * ~np.roll(stretch, rng.integers(prompts))
+    kept[CODES.index(Code.FAILED)] = (counts - kept).sum(axis=0)
     return kept

@@ -20,6 +20,7 @@ from app.formats.release.evidence import Asked
 from app.store.published.replies import select_public_replies
 from app.store.record import catalogue
 from app.store.record.changes import change_from, select_changes
+from app.store.record.model_states import is_model
 from app.store.record.rates import is_current, rates_from, select_rates, size_of_edition
 from app.store.record.releases import edition_from, in_force, select_editions
 from app.store.schema.record import (
@@ -72,7 +73,11 @@ def released_runs(
     if after:
         query = query.where(tuple_(e.observed_at, e.run_id) > (after.observed_at, after.id))
     if model_id is not None:
-        query = query.where(e.series_id.in_(select(series.c.id).filter_by(model_id=model_id)))
+        query = query.where(
+            e.series_id.in_(
+                select(series.c.id).where(is_model(series.c.model_id, model_id, release))
+            )
+        )
     if changed:
         query = query.where(e.run_id.in_(select(changes.c.run_id)))
     rows = connection.execute(query.order_by(e.observed_at, e.run_id).limit(limit)).all()

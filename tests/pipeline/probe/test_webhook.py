@@ -9,6 +9,7 @@ from sqlalchemy import func, select, update
 from app.pipeline.probe.webhook import deliver_due
 from app.settings import Settings, parse_config
 from app.store.work.deliveries import count_undelivered, deliveries
+from tests.support.lines import served, wary
 from tests.support.record import ANSWER, FAILED, REFUSAL, day, probe, question_set, record
 
 TOML = '[site]\npublic_url = "https://example.org"\n[alerts]\nwebhook_url_env = "HOOK"'
@@ -84,3 +85,12 @@ def test_an_address_that_never_works_is_given_up_and_counted(engine, monkeypatch
         assert connection.scalar(select(deliveries.c.attempts)) == 13
         assert count_undelivered(connection) == 1
     assert "s3cret" not in caplog.text
+
+
+def test_a_new_version_is_announced_once_and_a_fingerprint_never(engine, receiver):
+    for number, version in enumerate(("v1", "v1", "v2", "v2")):
+        record(engine, served(wary, served_model=version, fingerprint=str(number)), day(number))
+        deliver_due(engine, SETTINGS)
+    (event,) = receiver.received
+    assert (event["type"], event["observed_at"][:10]) == ("version", "2025-01-03")
+    assert "v2, after v1" in event["text"] and "0.0 points" in event["text"]

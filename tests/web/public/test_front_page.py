@@ -13,6 +13,7 @@ from app.questions import make_set
 from app.store.record import catalogue, runs
 from app.store.schema.work import heartbeats, notices, schedules
 from tests.support.cli import observatory
+from tests.support.lines import FIRST
 from tests.support.record import ANSWER, FAILED, REFUSAL, day, probe, question_set, record, store
 from tests.support.site import check_page, document, rows, serve, visit, words
 
@@ -69,14 +70,17 @@ def test_models_are_ranked_on_one_set_and_only_on_what_should_be_answered(engine
         assert f"/rates/{table[0]['rate_id']}" in page.xpath("//a/@href")
 
 
-def test_a_replaced_series_or_set_version_leaves_the_ranking(engine):
+def test_a_replaced_series_leaves_the_ranking_but_an_edit_drops_no_model(engine):
     record(engine, REFUSAL, day(0), probe(max_tokens=100))
     record(engine, ANSWER, day(5))
     record(engine, ANSWER, day(5), probe("other"))
     with serve(engine) as client:
         assert ranking(client) == [(1, "acme", 0.0), (1, "other", 0.0)]
         record(engine, REFUSAL, day(6), probe(questions=question_set(classes=5)))
-        assert ranking(client) == [(1, "acme", 1.0)]
+        assert ranking(client) == [(1, "acme", 1.0), (2, "other", 0.0)]
+        unlike = make_set("trial", [replace(q, prompt=f"{q.prompt}?") for q in FIRST.questions])
+        record(engine, REFUSAL, day(7), probe(questions=unlike))
+        assert ranking(client) == [(1, "acme", 1.0), (None, "other", 0.0)]
 
 
 def test_a_set_that_should_be_declined_is_shown_but_not_ranked(engine):

@@ -79,10 +79,9 @@ def test_what_was_frozen_and_the_old_addresses_still_hold(life):
     assert [model["id"] for model in client.get("/api/v1/models").json()["items"]] == [
         *("gateway", "nova")
     ]
-    for path in ("/api/v1/rates?model=", "/api/v1/series?model=", "/api/v1/models/"):
-        assert (
-            client.get(f"{path}acme").raise_for_status().json() == client.get(f"{path}nova").json()
-        )
+    for path, key in (("rates?model=", "items"), ("series?model=", "items"), ("models/", "series")):
+        old, new = (client.get(f"/api/v1/{path}{name}").json()[key] for name in ("acme", "nova"))
+        assert old and old == new
 
     def declined(query):
         table = rows(client, f"/charts/timeline.csv?series={series}{query}")
