@@ -22,8 +22,8 @@ from app.pipeline.probe.scheduling import Probes, start_run
 from app.store.record import releases
 from app.store.work import probing
 from app.store.work.status import Status, read_status
-from jobs.crew import in_threads
 from jobs.outages import Outages
+from jobs.threads import in_threads
 from jobs.worker import Worker
 
 _POLL_SECONDS = 0.2
@@ -31,7 +31,7 @@ _SHOW_SECONDS = 0.5
 
 
 @dataclass
-class Followed:
+class ProbedSeries:
     """How one series fared."""
 
     series_id: str
@@ -68,9 +68,9 @@ class Followed:
         self.run_id = run.id if run else None
 
 
-def probe_now(engine: Engine, probes: Probes, show: Callable[[Status], None]) -> list[Followed]:
+def probe_now(engine: Engine, probes: Probes, show: Callable[[Status], None]) -> list[ProbedSeries]:
     """Ask, confirm and publish, with the help of any workers that are running."""
-    followed = [Followed(*pair) for pair in probes.items()]
+    followed = [ProbedSeries(*pair) for pair in probes.items()]
     worker, outages, shown = Worker(engine, only=set(probes)), Outages("probe"), 0.0
     # Before the worker starts, which could otherwise finish an interrupted run unobserved.
     _step_all(engine, followed, worker)
@@ -108,7 +108,7 @@ def _advance(engine: Engine, run: Run, failures: dict[str, InputError]) -> None:
         )
 
 
-def _step_all(engine: Engine, followed: list[Followed], worker: Worker) -> None:
+def _step_all(engine: Engine, followed: list[ProbedSeries], worker: Worker) -> None:
     with engine.connect() as connection:
         # Reversed, so that a run is kept and not the confirmation that follows it.
         current = {run.series_id: run for run in reversed(probing.unfinished(connection))}

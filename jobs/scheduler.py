@@ -8,7 +8,7 @@ from uuid import uuid4
 from apscheduler.schedulers.background import BackgroundScheduler
 from sqlalchemy import Engine
 
-from app.pipeline.probe.scheduling import Probes, fire
+from app.pipeline.probe.scheduling import Probes, start_due_run
 from app.pipeline.probe.webhook import deliver_due
 from app.settings import Settings
 from app.store.record import releases
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 def schedule_until(
     engine: Engine, settings: Settings, probes: Probes, stop: threading.Event
 ) -> None:
-    """Start runs on their schedules. `scheduling.adopt` must have stored those first."""
+    """Start runs on their schedules. `scheduling.apply_config` must have stored those first."""
     process, outages = uuid4(), Outages("scheduler")
 
     def start_due() -> None:
@@ -32,7 +32,7 @@ def schedule_until(
             now = releases.database_time(connection)
             for series_id in schedules.due_series(connection, now):
                 if (probe := probes.get(series_id)) and (
-                    run := fire(connection, series_id, probe, now)
+                    run := start_due_run(connection, series_id, probe, now)
                 ):
                     _log.info("Opened run %d of %s", run.id, probe.target.config.id)
                 connection.commit()

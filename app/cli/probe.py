@@ -1,6 +1,7 @@
 """`observatory probe`: one run now."""
 
 import sys
+from collections.abc import Container
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -9,20 +10,22 @@ from sqlalchemy import Connection
 
 from app.cli.progress import Bars
 from app.domain.faults import TOO_OLD
+from app.domain.health import health_after
 from app.domain.outages import OUTAGE
 from app.domain.rates import Rates
 from app.formats.words.wording import change_summary, day, harmless, interval, percent
 from app.pipeline.probe.budget import Cap
-from app.pipeline.probe.scheduling import adopt
-from app.pipeline.probe.tracking import checked_probes, register_all
+from app.pipeline.probe.scheduling import apply_config
+from app.pipeline.probe.tracking import checked_probes, key_problems, register_all
 from app.pipeline.probe.webhook import deliver_due
 from app.pipeline.publish.coding import PARSER
 from app.pipeline.publish.publishing import require_current
 from app.settings import load_settings
 from app.store.db.database import open_database
 from app.store.record import changes, rates, runs
-from jobs.crew import until_interrupted
-from jobs.probe import Followed, probe_now
+from app.store.work.status import result_of
+from jobs.probe import ProbedSeries, probe_now
+from jobs.threads import until_interrupted
 
 command = typer.Typer(add_completion=False)
 
@@ -56,24 +59,28 @@ def _probe(model_id: str | None) -> int:
         with engine.connect() as connection:
             require_current(connection, PARSER)
         probes = register_all(engine, configured)
-        adopt(engine, probes, scheduler=False)
+        apply_config(engine, probes, scheduler=False)
         today = datetime.now(UTC).date()
         for retired in (model for model in models if model.is_retired(today)):
             print(f"{retired.id}: retired on {day(retired.retired or today)}, so not asked")
         models = [model for model in models if not model.is_retired(today)]
         chosen = {key: found for key, found in probes.items() if found.target.config in models}
+        keyless = key_problems(models)
+        for error in keyless.values():
+            print(f"error: {error}", file=sys.stderr)
         with Bars({model.id for model in models}) as bars:
             followed = probe_now(engine, chosen, bars.show)
         with engine.connect() as connection:
-            status = max(_report(connection, series) for series in followed) if followed else 0
+            status = max((_report(connection, series, keyless) for series in followed), default=0)
         deliver_due(engine, settings)
     return status
 
 
-def _report(connection: Connection, followed: Followed) -> int:
+def _report(connection: Connection, followed: ProbedSeries, keyless: Container[str]) -> int:
     """Print one series' result, and give the exit status that it calls for."""
     if followed.failure or followed.run_id is None:
-        print(f"error: {followed.failure}", file=sys.stderr)
+        if followed.probe.target.config.id not in keyless:
+            print(f"error: {followed.failure}", file=sys.stderr)
         return 2
     asked = followed.probe
     label = harmless(f"{asked.target.config.id} on {asked.question_set.name}")
@@ -82,7 +89,7 @@ def _report(connection: Connection, followed: Followed) -> int:
     run = runs.get_run(connection, followed.run_id)
     published = rates.rates_of_run(connection, run.id)
     if not published:
-        print(f"error: {label}: {run.stop_reason}", file=sys.stderr)
+        print(f"error: {label}: {run.stop_reason or 'its run is not published'}", file=sys.stderr)
         return 2
     whole = published[0]
     print(f"{label}: {_summary(whole, run.planned)}; release {whole.release}")
@@ -96,6 +103,8 @@ def _report(connection: Connection, followed: Followed) -> int:
             start = "error" if broken else "warning"
             print(f"{start}: {label}: the {name} stopped: {part.stop_reason}", file=sys.stderr)
             status = 2 if broken else status
+    if remedy := health_after(result_of(connection, run.id)).remedy:
+        print(f"{label}: to do: {remedy}", file=sys.stderr)
     return status
 
 

@@ -6,12 +6,12 @@ from functools import partial
 import typer
 
 from app.cli.logs import configure_logging
-from app.pipeline.probe.scheduling import adopt
+from app.pipeline.probe.scheduling import apply_config
 from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
 from app.store.db.database import open_database
-from jobs.crew import in_threads, until_interrupted
 from jobs.scheduler import schedule_until
+from jobs.threads import in_threads, until_interrupted
 
 command = typer.Typer(add_completion=False)
 
@@ -25,7 +25,7 @@ def scheduler() -> None:
         configured = checked_probes(settings)
         with open_database() as engine:
             probes = register_all(engine, configured)
-            adopt(engine, probes, scheduler=True)
+            apply_config(engine, probes, scheduler=True)
             with in_threads([partial(schedule_until, engine, settings, probes)]) as stop:
                 logging.getLogger(__name__).info("The scheduler has %d series", len(probes))
                 stop.wait()

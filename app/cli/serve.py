@@ -10,7 +10,7 @@ from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
 from app.store.db.database import open_database
 from app.web.site import create_site
-from jobs.crew import in_threads, until_interrupted
+from jobs.threads import in_threads, until_interrupted
 from jobs.website import address_of, listen, serve_until
 
 command = typer.Typer(add_completion=False)

@@ -40,7 +40,7 @@ def _show(found: Status, settings: Settings) -> None:
         _show_series(series, found)
     known = {series.model_id for series in found.tracked}
     for model in settings.config.models:
-        if model.id not in known:
+        if model.id not in known and not model.is_retired(found.now.date()):
             print(f"\n{model.id}: not started. Run observatory up, or observatory probe.")
     if not (known or settings.config.models):
         print("No model is tracked. Add one: observatory models add")

@@ -13,17 +13,17 @@ from app.cli.logs import configure_logging
 from app.cli.progress import Bars
 from app.cli.serve import Host, Port
 from app.pipeline.probe.bundled import load_bundled
-from app.pipeline.probe.scheduling import Probes, adopt, start_first_runs
+from app.pipeline.probe.scheduling import Probes, apply_config, start_first_runs
 from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import home_folder, load_settings
 from app.store.db.database import open_database
 from app.store.work.status import read_status
 from app.web.site import create_site
-from jobs.crew import Service, in_threads, until_interrupted
 from jobs.home import bundle_marker, lock_home, write_default_config
 from jobs.outages import RETRY_SECONDS, Outages
 from jobs.scheduler import schedule_until
 from jobs.sweeper import sweep_until
+from jobs.threads import Service, in_threads, until_interrupted
 from jobs.website import address_of, listen, serve_until
 from jobs.worker import Worker
 
@@ -52,7 +52,7 @@ def up(
         configured = checked_probes(settings)
         with open_database() as engine:
             probes = register_all(engine, configured)
-            adopt(engine, probes, scheduler=True)
+            apply_config(engine, probes, scheduler=True)
             parts: list[Service] = [
                 partial(serve_until, create_site(engine, settings), listener),
                 partial(schedule_until, engine, settings, probes),

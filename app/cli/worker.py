@@ -9,8 +9,8 @@ from app.cli.logs import configure_logging
 from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
 from app.store.db.database import open_database
-from jobs.crew import in_threads, until_interrupted
 from jobs.sweeper import sweep_until
+from jobs.threads import in_threads, until_interrupted
 from jobs.worker import Worker
 
 command = typer.Typer(add_completion=False)

@@ -6,8 +6,8 @@ from functools import partial
 import feedparser
 
 from app.settings import load_settings
-from jobs.crew import in_threads
 from jobs.scheduler import schedule_until
+from jobs.threads import in_threads
 from tests.support.jobs import bring_slot_forward, configure, count, table, until, workers
 from tests.support.model_server import ANSWER, REFUSAL
 from tests.support.site import serve

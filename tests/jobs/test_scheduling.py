@@ -6,7 +6,7 @@ import pytest
 from app.domain.cron import next_slot
 from app.domain.runs import Origin
 from app.pipeline.probe.runs import conclude, open_run
-from app.pipeline.probe.scheduling import fire, start_first_runs
+from app.pipeline.probe.scheduling import start_due_run, start_first_runs
 from app.store.record import runs
 from app.store.work.status import read_status
 from tests.support import record
@@ -25,7 +25,7 @@ def daily(engine, home, server):
 
 def fire_at(engine, probes, now):
     with engine.begin() as connection:
-        return fire(connection, *next(iter(probes.items())), now)
+        return start_due_run(connection, *next(iter(probes.items())), now)
 
 
 def finish(engine, probes, run, reading=record.ANSWER):

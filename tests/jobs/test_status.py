@@ -12,12 +12,12 @@ from app.domain import faults
 from app.domain.health import State
 from app.domain.replies import Kind, Reading
 from app.pipeline.probe.advancing import abandon
-from app.pipeline.probe.scheduling import fire
+from app.pipeline.probe.scheduling import start_due_run
 from app.pipeline.probe.webhook import deliver_due
 from app.settings import load_settings
 from app.store.record import runs
 from app.store.work.status import read_status
-from jobs.crew import in_threads
+from jobs.threads import in_threads
 from jobs.worker import Worker
 from tests.support import record
 from tests.support.jobs import configure, count, one, rows, start_all, table, until
@@ -93,7 +93,7 @@ def test_each_state_is_shown_alike_and_says_what_to_do(
         shows(State.OVERDUE, "observatory scheduler")
         with engine.begin() as connection:
             late = one(engine, "SELECT next_slot FROM schedules") + timedelta(days=2, hours=1)
-            assert fire(connection, series_id, probe, late) is None
+            assert start_due_run(connection, series_id, probe, late) is None
         shows(State.MISSED, "was not running")
         run(record.ANSWER)
         shows(State.HEALTHY)
@@ -119,7 +119,7 @@ def test_a_missing_key_is_reported_at_the_start_unless_another_worker_has_it(
     with in_threads([Worker(engine, models).run]), serve(engine) as client:
         until(lambda: health(engine).state is State.UNAVAILABLE)
         assert "UNSET_KEY is not set" in caplog.text
-        assert words(client, "/status").count("UNSET_KEY")
+        assert words(client, "/status").count("UNSET_KEY") == 1
         monkeypatch.setenv("UNSET_KEY", "key")
         with in_threads([Worker(engine, models).run]):
             until(lambda: health(engine).state is State.NEW)

@@ -10,11 +10,11 @@ from functools import partial
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from app.pipeline.probe.scheduling import adopt, start_run
+from app.pipeline.probe.scheduling import apply_config, start_run
 from app.pipeline.probe.tracking import checked_probes, register_all
 from app.settings import load_settings
-from jobs.crew import in_threads
 from jobs.sweeper import sweep_until
+from jobs.threads import in_threads
 from jobs.worker import Worker
 from tests.support.cli import COMMAND
 
@@ -68,7 +68,7 @@ def configure(engine, home, *tables, classes=6):
     write_questions(home, classes)
     (home / "observatory.toml").write_text("".join(tables))
     probes = register_all(engine, checked_probes(load_settings()))
-    adopt(engine, probes, scheduler=True)
+    apply_config(engine, probes, scheduler=True)
     return probes
 
 

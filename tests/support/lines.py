@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from app.pipeline.probe.runs import Probe
-from app.pipeline.probe.scheduling import adopt
+from app.pipeline.probe.scheduling import apply_config
 from app.pipeline.probe.tracking import register_all
 from app.questions import make_set
 from tests.support.record import ANSWER, REFUSAL, probe, question_set
@@ -37,4 +37,4 @@ def renamed(new, questions=None, **keys):
 
 def configure(engine, *probes):
     """As `observatory up` does when it starts."""
-    adopt(engine, register_all(engine, list(probes)), scheduler=True)
+    apply_config(engine, register_all(engine, list(probes)), scheduler=True)

@@ -43,7 +43,7 @@ def is_over(connection: Connection, run: Run, now: datetime) -> bool:
     return now - run.observed_at > MAX_AGE and probing.is_begun(connection, run.id)
 
 
-def supply(connection: Connection, run_id: int) -> bool:
+def queue_missing(connection: Connection, run_id: int) -> bool:
     """Queue what a run lacks, or fill it in if the run has stopped. True once it lacks nothing."""
     run = runs.get_run(connection, run_id, lock=True)
     if run.state is not RunState.ASKING:
@@ -114,7 +114,7 @@ def runs_to_advance(connection: Connection) -> list[Run]:
 def advance(engine: Engine, run_id: int) -> None:
     """Queue what a run lacks, conclude it if it is whole, and go on to any confirmation."""
     with engine.begin() as connection:
-        whole = supply(connection, run_id)
+        whole = queue_missing(connection, run_id)
     if whole and (confirmation := conclude(engine, run_id)):
         advance(engine, confirmation.id)
 

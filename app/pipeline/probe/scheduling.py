@@ -10,7 +10,7 @@ from app.domain.cron import next_slot
 from app.domain.health import GRACE
 from app.domain.runs import Run
 from app.pipeline.probe import lifetimes
-from app.pipeline.probe.advancing import abandon, supply
+from app.pipeline.probe.advancing import abandon, queue_missing
 from app.pipeline.probe.runs import Probe, open_run
 from app.store.record import annotations, releases
 from app.store.work import probing, schedules
@@ -20,7 +20,7 @@ from app.store.work.status import MISSED
 Probes = Mapping[str, Probe]
 
 
-def adopt(engine: Engine, probes: Probes, *, scheduler: bool) -> None:
+def apply_config(engine: Engine, probes: Probes, *, scheduler: bool) -> None:
     """Make this configuration the one in force. Only a scheduler's sets the schedules."""
     with engine.connect() as connection:
         today = releases.database_time(connection).date()
@@ -53,7 +53,7 @@ def start_run(
     if probing.unfinished(connection, series_id):
         return None
     if run := open_run(connection, probe, slot=slot):
-        supply(connection, run.id)
+        queue_missing(connection, run.id)
     return run
 
 
@@ -65,7 +65,9 @@ def start_first_runs(engine: Engine, probes: Probes) -> None:
                 start_run(connection, series_id, probe)
 
 
-def fire(connection: Connection, series_id: str, probe: Probe, now: datetime) -> Run | None:
+def start_due_run(
+    connection: Connection, series_id: str, probe: Probe, now: datetime
+) -> Run | None:
     """Open a run for the latest slot that is due and within `GRACE`, and note any others as missed.
 
     The schedule's row is locked and moved on, so of several schedulers only one acts on a slot.

@@ -1,6 +1,7 @@
 """From a configuration to its series, as every long-running command does at its start."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from sqlalchemy import Engine
 
@@ -30,8 +31,8 @@ def checked_probes(settings: Settings) -> list[Probe]:
 
 def key_problems(models: Iterable[ModelConfig]) -> dict[str, InputError]:
     """By id, the models whose key is missing or unusable in this process's environment."""
-    problems = {}
-    for model in models:
+    problems, today = {}, datetime.now(UTC).date()
+    for model in (model for model in models if not model.is_retired(today)):
         try:
             Key(model)
         except InputError as error:

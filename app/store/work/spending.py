@@ -46,10 +46,6 @@ def balances(connection: Connection, run_id: int, model_id: str) -> tuple[Balanc
     return Balance(*row[:2]), Balance(*row[2:])
 
 
-def is_reserved(connection: Connection, reservation: UUID) -> bool:
-    return bool(connection.scalar(select(exists().where(reservations.c.id == reservation))))
-
-
 def reserve(
     connection: Connection, reservation: UUID, process: UUID, run_id: int, amount: float
 ) -> None:

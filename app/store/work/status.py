@@ -226,6 +226,7 @@ def _tracked(connection: Connection, row: Row[Any], status: Status) -> Tracked:
     run = next((run for run in status.open_runs if run.series_id == row.series_id), None)
     progress = (run.last_reply_at or run.started_at) if run else None
     asked_in_full = run and run.stored == run.planned
+    was_asked = row.stop_reason != faults.NOT_SET_UP
     due = row.next_slot
     if due and row.schedule and row.observed_at and row.observed_at > due:
         # `probe` has run since, as it does where no scheduler is kept running.
@@ -247,8 +248,8 @@ def _tracked(connection: Connection, row: Row[Any], status: Status) -> Tracked:
         temperature=row.settings.get("temperature"),
         schedule=row.schedule,
         next_run=row.next_slot,
-        last_run_id=row.run_id,
-        last_run=row.observed_at,
+        last_run_id=row.run_id if was_asked else None,
+        last_run=row.observed_at if was_asked else None,
         stop_reason=row.stop_reason,
         overdue=facts.is_stalled(status.now) or facts.is_overdue(status.now),
         health=health_of(facts, status.now),

@@ -10,7 +10,7 @@ from app.domain.codes import Code
 from app.domain.errors import InputError
 from app.domain.lines import ModelState
 from app.domain.questions import Expected
-from app.pipeline.probe.scheduling import fire, start_run
+from app.pipeline.probe.scheduling import start_due_run, start_run
 from app.pipeline.publish.coding import PARSER, Parser
 from app.questions import make_set
 from app.store.published.change_history import find_changes
@@ -149,7 +149,7 @@ def test_a_model_is_asked_until_its_date_comes(engine):
     configure(engine, asked)
     assert states(engine) == {}
     with engine.begin() as connection:
-        assert fire(connection, series, asked, day(0).replace(year=2200)) is None
+        assert start_due_run(connection, series, asked, day(0).replace(year=2200)) is None
         assert schedules.schedule_of(connection, series) == (None, None)
         assert start_run(connection, series, probe(retired=date(2025, 1, 2))) is None
     assert states(engine) == {"acme": ModelState(retired=date(2200, 1, 1))}

@@ -1,4 +1,4 @@
-"""Run the parts of one process side by side, and stop them together."""
+"""Run the services of one process side by side, and stop them together."""
 
 import signal
 import threading
@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-#: A part works until the event is set, or until it has nothing more to do.
+#: A service works until the event is set, or until it has nothing more to do.
 Service = Callable[[threading.Event], object]
 
 _JOIN_SECONDS = 15.0
@@ -14,20 +14,20 @@ _JOIN_SECONDS = 15.0
 
 @contextmanager
 def in_threads(
-    parts: Sequence[Service], abandonable: Sequence[Service] = ()
+    services: Sequence[Service], abandonable: Sequence[Service] = ()
 ) -> Iterator[threading.Event]:
-    """Start each part in a thread. A part's error sets the event that this gives, and is raised.
+    """Start each service in a thread. An error in one sets the event given, and is raised.
 
-    At the end `parts` are awaited. `abandonable` ones are not: their work can be long, and is
+    At the end `services` are awaited. `abandonable` ones are not: their work can be long, and is
     done in transactions that the next start repeats.
     """
     stop = threading.Event()
     errors: list[BaseException] = []
 
-    def start(part: Service) -> threading.Thread:
+    def start(service: Service) -> threading.Thread:
         def guarded() -> None:
             try:
-                part(stop)
+                service(stop)
             except BaseException as error:
                 errors.append(error)
                 stop.set()
@@ -36,9 +36,9 @@ def in_threads(
         thread.start()
         return thread
 
-    awaited = [start(part) for part in parts]
-    for part in abandonable:
-        start(part)
+    awaited = [start(service) for service in services]
+    for service in abandonable:
+        start(service)
     try:
         yield stop
     finally:
