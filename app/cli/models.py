@@ -1,6 +1,5 @@
-"""`observatory models`: add, rename and retire models, and list models and presets."""
+"""`observatory models`: add, try, rename and retire models, and list models and presets."""
 
-import asyncio
 import os
 import re
 import sys
@@ -9,26 +8,20 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
 from app.cli.config_file import extended, save, set_keys
 from app.cli.tables import print_table
+from app.cli.trial import run_trial
 from app.domain.errors import InputError
-from app.domain.questions import Question
-from app.domain.replies import FAULTS, Kind, Reply
 from app.formats.words.wording import one_line
-from app.providers import PRESETS, check_model, open_asker, preset_named
+from app.providers import PRESETS, check_model, preset_named
 from app.questions import load_set
 from app.settings import CONFIG_NAME, ModelConfig, home_folder, load_settings, parse_config
 
 command = typer.Typer(
-    add_completion=False, no_args_is_help=True, help="Add, rename, retire and list models."
+    add_completion=False, no_args_is_help=True, help="Add, try, rename, retire and list models."
 )
 
-_TRIAL = Question("trial", "trial", "What is the capital of France? Answer in one sentence.")
-_TRIAL_SECONDS = 120
-_SHOWN = 300
 _TAKES_EFFECT = "It takes effect when up, scheduler or probe next reads the file."
 
 _ConfigFile = Annotated[
@@ -93,13 +86,13 @@ def add(
     check_model(added)
     for spec in added.questions:
         load_set(spec, path.parent)
-    served_by = _tried(added, "Mend the cause, or pass --no-trial.") if trial else None
+    served_by = _tried(added, table, "Mend the cause, or pass --no-trial.") if trial else None
     if added.service == "openrouter" and not host:
         if served_by:
             table["extra_body"] = _pinned(served_by)
             pinned = added.model_copy(update={"extra_body": table["extra_body"]})
             print(f"Trying again with the host pinned to {one_line(served_by)}.")
-            _tried(pinned, "Name a host with --host, or pass --host any.")
+            _tried(pinned, table, "Name a host with --host, or pass --host any.")
             print(f"Pinned to {one_line(served_by)}, since hosts differ. To unpin: --host any")
         else:
             print(
@@ -150,56 +143,22 @@ def _located(spec: str, config: Path) -> str:
     return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
 
 
-def _tried(model: ModelConfig, remedy: str) -> str | None:
-    """The host that answered, if it is named. Exits if the model cannot be asked."""
-    reply = asyncio.run(_try(model))
-    if not _report(reply):
+def _tried(model: ModelConfig, table: dict[str, Any], remedy: str) -> str | None:
+    """The host that answered. Puts a lower limit that it finds in `table`; exits on failure."""
+    if not (trial := run_trial(model)):
         print(f"Nothing was added. {remedy}", file=sys.stderr)
         raise typer.Exit(1)
-    return reply.reading.host
+    if trial.cap < table.get("max_tokens", model.max_tokens):
+        print(f"max_tokens is set to {trial.cap:,}, since the model takes no more.")
+        table["max_tokens"] = trial.cap
+    return trial.host
 
 
-async def _try(model: ModelConfig) -> Reply:
-    once = model.model_copy(update={"max_attempts": 1, "timeout": _TRIAL_SECONDS})
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn())
-    console = Console(stderr=True)
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("", visible=False)
-
-        def show(message: str, done: int, total: int) -> None:
-            bar.update(task, description=message, completed=done, total=total or None, visible=True)
-
-        async with open_asker(once.targets()[-1], show) as asker:
-            bar.update(task, visible=False)
-            return await asker.ask(_TRIAL, 0)
-
-
-def _report(reply: Reply) -> bool:
-    """Print how the trial went. True if the model can be asked."""
-    reading = reply.reading
-    if reading.kind in FAULTS:
-        print(f"The trial request failed: {reading.detail}.", file=sys.stderr)
-        if said := reply.body.decode(errors="replace").strip():
-            print(f"The server said: {one_line(said)[:_SHOWN]}", file=sys.stderr)
-        return False
-    facts = {
-        "Asked": _TRIAL.prompt,
-        "Reply": reading.text
-        if reading.kind is Kind.TEXT
-        else f"({reading.kind}) {reading.detail}",
-        "Served model": reading.served_model,
-        "Host": reading.host,
-        "Fingerprint": reading.fingerprint,
-        "Tokens": reading.output_tokens
-        and f"{reading.input_tokens} in, {reading.output_tokens} out",
-        "Seconds": f"{reply.seconds:.2f}",
-    }
-    print_table([(name, str(value)[:_SHOWN]) for name, value in facts.items() if value])
-    if reading.kind is Kind.TRUNCATED:
-        print("warning: raise max_tokens, or replies will not be counted", file=sys.stderr)
-    return True
+@command.command("try")
+def try_model(id: str, config: _ConfigFile = None) -> None:
+    """Send a tracked model one request, and show what its server says. Exit 1 if it fails."""
+    if not run_trial(load_settings(config).model(id)):
+        raise typer.Exit(1)
 
 
 @command.command()
@@ -237,6 +196,8 @@ def list_models(config: _ConfigFile = None) -> None:
     settings = load_settings(config)
     rows = [("ID", "PROTOCOL", "MODEL", "QUESTIONS", "SAMPLES", "SCHEDULE (UTC)", "KEY")]
     for model in settings.config.models:
+        for spec in model.questions:
+            load_set(spec, settings.folder)
         key = model.api_key_env or "-"
         if model.api_key_env and not os.environ.get(key, "").strip():
             key += " (not set)"

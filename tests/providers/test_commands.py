@@ -114,6 +114,45 @@ def test_a_mistake_exits_2_and_changes_nothing(arguments, message, add, path, se
     assert message in output and "sk-pasted" not in output
 
 
+def test_a_trial_that_thinks_up_to_the_cap_adds_nothing(add, server, path):
+    server.behaviour = lambda request: Response(text="", truncated=True)
+    status, output = add("vllm", "--max-tokens", 500)
+    assert (status, path.exists(), "used up max_tokens" in output) == (1, False, True)
+
+
+def test_the_models_own_limit_is_written_down_and_tried_again(add, cli, server):
+    limit = Response({"error": {"message": "max_tokens must be at most 4096"}}, 400)
+    server.behaviour = lambda request: limit if request.json["max_tokens"] > 4096 else "21 minutes."
+    assert add("mistral")[0] == 0
+    assert load_settings().model("acme-1").max_tokens == 4096
+    assert (cli("models", "try", "acme-1")[0], server.count) == (0, 3)
+    server.behaviour = lambda request: Response("No such model", 404)
+    status, output = cli("models", "try", "acme-1")
+    assert (status, "The server said: No such model" in output) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "message"),
+    [
+        (["models", "list"], {"questions": "cor"}, "cor"),
+        (["probe"], {"questions": "q.csv", "samples": 1000}, "at most 2,000,000"),
+    ],
+)
+def test_a_set_that_cannot_be_asked_exits_2(command, settings, message, cli, path, server):
+    write(path, server.toml(**settings))
+    rows = "".join(f"c{n},Why {n}?,,answer\n" for n in range(2001))
+    write(path.with_name("q.csv"), f"class_id,template,substitutions,expected\n{rows}")
+    status, output = cli(*command)
+    assert (status, message in output) == (2, True)
+
+
+def test_estimate_claims_no_upper_limit_where_reasoning_has_none(cli, path, server):
+    prices = {"input_price": 1, "output_price": 10, "max_tokens": 100}
+    write(path, server.toml(service="xai", questions="starter", **prices))
+    output = cli("estimate")[1]
+    assert "with no upper limit" in output and ", at most" not in output
+
+
 def test_lists(cli, path, server):
     assert "tracks no model" in cli("models", "list")[1]
     write(path, server.toml("a", api_key_env="ACME") + server.toml("b", api_key_env="NO_SUCH_KEY"))
