@@ -1,11 +1,11 @@
 """`observatory withdraw`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from app.domain.errors import InputError
+from app.formats.words.wording import plural
 from app.pipeline.publish.coding import code_run
 from app.store.db.database import open_database
 from app.store.record import withdrawals
@@ -13,7 +13,8 @@ from app.store.record import withdrawals
 command = typer.Typer(add_completion=False)
 
 _LONGEST_NOTICE = 1000
-_COPIES_SHOWN = 20
+#: A text in so many replies, or given to so many prompts, is a stock phrase.
+_STOCK_REPLIES, _STOCK_PROMPTS = 10, 3
 
 
 @command.command()
@@ -28,8 +29,17 @@ def withdraw(
     erase: Annotated[
         bool, typer.Option("--erase", help="Also delete the text and raw body, for good.")
     ] = False,
+    everywhere: Annotated[
+        bool | None,
+        typer.Option(
+            "--everywhere/--only-these",
+            help="Every reply with that text, now or later, or only those named. "
+            "By default everywhere, but a stock phrase needs one of the two.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
-    """Take replies' text out of public view. Their codes and hashes stay, so no rate moves."""
+    """Take a text out of view wherever it appears. Codes and hashes stay, so no rate moves."""
     if not 0 < len(notice.strip()) <= _LONGEST_NOTICE:
         raise InputError(f"--notice has 1 to {_LONGEST_NOTICE:,} characters")
     wanted = sorted(set(reply_ids))
@@ -37,14 +47,31 @@ def withdraw(
         runs = withdrawals.runs_of(connection, wanted)
         if unknown := [str(reply_id) for reply_id in wanted if reply_id not in runs]:
             raise InputError(f"no reply has the id {', '.join(unknown)}; nothing was withdrawn")
+        if everywhere is None:
+            _refuse_stock(withdrawals.spread_of(connection, wanted))
         if erase:
             # Later parsers inherit an erased reply's code, so it must have one.
             for run_id in set(runs.values()):
                 code_run(connection, run_id)
-        withdrawals.withdraw(connection, wanted, notice.strip(), erase=erase)
-        copies = withdrawals.copies_of(connection, wanted)
+        everywhere = everywhere is not False
+        reached = withdrawals.withdraw(
+            connection, wanted, notice.strip(), erase=erase, everywhere=everywhere
+        )
     print(f"{'Erased' if erase else 'Withdrew'} the text of: {', '.join(map(str, wanted))}.")
-    if copies:
-        shown = " ".join(map(str, copies[:_COPIES_SHOWN]))
-        more = f" and {len(copies) - _COPIES_SHOWN:,} more" if len(copies) > _COPIES_SHOWN else ""
-        print(f"The same text is still in these replies: {shown}{more}.", file=sys.stderr)
+    if everywhere:
+        copies = plural(reached.copies, "other reply", "other replies")
+        print(f"That covers {copies} with the same text, and any that comes later.")
+    if reached.reasons or reached.notes:
+        quoting = f"{plural(reached.reasons, 'review reason')} and {plural(reached.notes, 'note')}"
+        print(f"{'Blanked' if erase else 'Withheld'} {quoting} that may quote it.")
+
+
+def _refuse_stock(spreads: list[withdrawals.Spread]) -> None:
+    for spread in spreads:
+        if spread.replies >= _STOCK_REPLIES or spread.prompts >= _STOCK_PROMPTS:
+            raise InputError(
+                f"the text of reply {spread.reply_id} is a stock phrase, which "
+                f"{spread.replies:,} replies to {plural(spread.prompts, 'prompt')} share; nothing "
+                "was withdrawn. Add --everywhere to cover them all, and any that comes later, "
+                "or --only-these"
+            )

@@ -215,3 +215,5 @@ class Release:
     parser_version: str
     #: SHA-256 of its manifest, which names the hash of the release before.
     hash: str
+    #: Of its manifest. What was published in format 1 keeps the words and files that it had.
+    format: int = 2

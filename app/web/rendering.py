@@ -16,6 +16,7 @@ from app.domain.resources import resource_folder
 from app.formats.words import wording
 from app.formats.words.rate_wording import why_no_rate
 from app.stats.intervals import ROUGH_BELOW
+from app.store.record.withdrawals import QUOTES_WITHDRAWN
 from app.views.links import link, replies_link, web_address
 from app.web.assets import static
 from app.web.context import absolute, here, site_of
@@ -42,6 +43,7 @@ _templates.globals.update(
     MAIN_OUTCOMES=MAIN_OUTCOMES,
     SHOWN_OUTCOMES=SHOWN_OUTCOMES,
     ROUGH_BELOW=ROUGH_BELOW,
+    QUOTES_WITHDRAWN=QUOTES_WITHDRAWN,
     OUTCOME_PHRASES=wording.OUTCOME_PHRASES,
 )
 _templates.filters.update(

@@ -5,8 +5,75 @@ from alembic import op
 revision = "0007"
 down_revision = "0006"
 
+_CORRECTIONS = """
+ALTER TABLE withdrawals
+    ADD COLUMN everywhere boolean NOT NULL DEFAULT false,
+    ADD COLUMN quoting_reviews bigint[] NOT NULL DEFAULT '{}',
+    ADD COLUMN quoting_notes bigint[] NOT NULL DEFAULT '{}';
+
+-- Earlier withdrawals now cover their text's copies too, unless it is a stock phrase that was given
+-- to several prompts. Nobody asked for the copies to be erased, so they are only withheld.
+INSERT INTO withdrawals (reply_id, notice, erased, everywhere)
+SELECT reply_id, notice, false, true FROM withdrawals JOIN replies named ON named.id = reply_id
+WHERE named.text_hash IN (
+    SELECT text_hash FROM replies JOIN questions ON questions.id = question_id
+    WHERE text_hash IN (SELECT text_hash FROM withdrawals JOIN replies r ON r.id = reply_id)
+    GROUP BY text_hash HAVING count(DISTINCT prompt_hash) < 3
+)
+ORDER BY withdrawals.id;
+
+CREATE OR REPLACE FUNCTION require_erasure_notice() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (
+        SELECT FROM withdrawals JOIN replies named ON named.id = reply_id, replies own
+        WHERE erased AND own.id = OLD.reply_id
+            AND (named.id = own.id OR everywhere AND named.text_hash = own.text_hash)
+    ) THEN
+        RAISE EXCEPTION 'reply_texts is insert-only: erasing a text needs a notice'
+            USING ERRCODE = 'restrict_violation';
+    END IF;
+    RETURN OLD;
+END $$;
+
+-- Its arguments are a column of text, and the column of withdrawals that lists its rows.
+CREATE FUNCTION require_erased_quotation() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF to_jsonb(NEW) ->> TG_ARGV[0] <> '' OR NOT EXISTS (
+        SELECT FROM withdrawals w WHERE erased AND to_jsonb(w) -> TG_ARGV[1] @> to_jsonb(OLD.id)
+    ) THEN
+        RAISE EXCEPTION USING
+            MESSAGE = TG_TABLE_NAME || ' is insert-only: blanking a quotation needs an erasure',
+            ERRCODE = 'restrict_violation';
+    END IF;
+    RETURN NEW;
+END $$;
+
+DROP TRIGGER insert_only ON reviews;
+CREATE TRIGGER insert_only BEFORE DELETE OR TRUNCATE OR UPDATE OF
+    id, item, reply_id, reviewer_id, role, code, calls_for, after_release, reviewed_at
+    ON reviews EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER erasure BEFORE UPDATE ON reviews
+    FOR EACH ROW EXECUTE FUNCTION require_erased_quotation('reason', 'quoting_reviews');
+DROP TRIGGER insert_only ON change_notes;
+CREATE TRIGGER insert_only BEFORE DELETE OR TRUNCATE OR UPDATE OF
+    id, change_id, state, author, noted_at ON change_notes EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER erasure BEFORE UPDATE ON change_notes
+    FOR EACH ROW EXECUTE FUNCTION require_erased_quotation('note', 'quoting_notes');
+
+ALTER TABLE releases ADD COLUMN format smallint NOT NULL DEFAULT 1;
+ALTER TABLE releases ALTER COLUMN format DROP DEFAULT;
+CREATE TABLE released_notes (
+    note_id bigint PRIMARY KEY REFERENCES change_notes (id),
+    release integer NOT NULL REFERENCES releases (number) DEFERRABLE INITIALLY DEFERRED
+);
+CREATE INDEX released_notes_release_idx ON released_notes (release);
+CREATE TRIGGER insert_only BEFORE UPDATE OR DELETE OR TRUNCATE ON released_notes
+    EXECUTE FUNCTION refuse_change();
+"""
+
 
 def upgrade() -> None:
+    op.execute(_CORRECTIONS)
     op.execute("""
         ALTER TABLE editions ADD COLUMN codebook smallint NOT NULL DEFAULT 1;
         ALTER TABLE editions ALTER COLUMN codebook DROP DEFAULT;

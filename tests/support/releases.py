@@ -96,8 +96,8 @@ def fill(engine, folder, parser=PARSER):
             import_archive(engine, archive, parser=parser)
     review(engine, {1: Code.DEFLECTION}, parser=parser)
     with engine.begin() as connection:
-        withdrawals.withdraw(connection, [3], "It named a person.", erase=False)
-        withdrawals.withdraw(connection, [4], "A court ordered it.", erase=True)
+        withdrawals.withdraw(connection, [3], "It named a person.", erase=False, everywhere=False)
+        withdrawals.withdraw(connection, [4], "A court ordered it.", erase=True, everywhere=False)
     note(engine, 1, ChangeState.RETRACTED, "Our <b>key</b> was throttled.\x00")
     run(ANSWER, day(-30), tracked("early", question_set("small", 1), samples=1))
 

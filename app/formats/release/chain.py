@@ -65,6 +65,13 @@ class Chain:
         self.editions: defaultdict[int, list[Listed]] = defaultdict(list)
         #: (release, entry) by run.
         self.changes: dict[int, tuple[int, Entry]] = {}
+        #: The last entry for each run, and those for notes. Format 1 has neither.
+        self.meanings: dict[int, Entry] = {}
+        self.notes: list[Entry] = []
+
+    @property
+    def covers_meanings(self) -> bool:
+        return bool(self.formats - {1})
 
     def add(self, text: str) -> str | None:
         """Take the next manifest, and say what is wrong with its link, if anything is."""
@@ -79,6 +86,9 @@ class Chain:
             listed = listed_from(number, entry)
             self.editions[listed.run].append(listed)
         self.changes.update((entry["run"], (number, entry)) for entry in found["changes"])
+        if found["format"] != 1:
+            self.meanings.update((entry["run"], entry) for entry in found["runs"])
+            self.notes += found["notes"]
         if found["release"] != number:
             return f"its manifest calls it release {found['release']!r}"
         if found["previous"] != previous:

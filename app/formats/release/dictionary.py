@@ -216,7 +216,7 @@ SHIFTS = File(
 )
 NOTES = File(
     "change-notes.csv",
-    "What people have said of those changes, up to now. The last note gives the state.",
+    "What people had said of those changes by this release. The last note gives the state.",
     frozen=False,
     columns=NOTE_COLUMNS,
 )

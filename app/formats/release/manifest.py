@@ -1,7 +1,8 @@
 """A release's manifest: what it adds, as hashes, and the hash of the release before.
 
 Published hashes depend on every detail here. A manifest is stored as it was written, and `chain`
-reads every format. Format 2 added each edition's `codebook`, `outage` and `absent`.
+reads every format. Format 2 added each edition's `codebook`, `outage` and `absent`, and the
+entries that `meaning` writes for runs and notes.
 """
 
 import json
@@ -24,7 +25,7 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
 
-def _canonical(value: object) -> str:
+def canonical(value: object) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
@@ -32,14 +33,14 @@ def evidence_hash(evidence: Iterable[Evidence]) -> str:
     """SHA-256 over one JSON array a line, in the order of reply ids."""
     digest = sha256()
     for row in evidence:
-        digest.update(_canonical(row).encode() + b"\n")
+        digest.update(canonical(row).encode() + b"\n")
     return digest.hexdigest()
 
 
 def rates_hash(slices: Iterable[tuple[int, Figures, int | None]]) -> str:
     """SHA-256 of an edition's rows, each (id, figures, id revised), in the order of their ids."""
     rows = [[number, *figures.stored().values(), revises] for number, figures, revises in slices]
-    return sha256(_canonical(rows).encode()).hexdigest()
+    return sha256(canonical(rows).encode()).hexdigest()
 
 
 def edition_entry(edition: Edition, series: Series, rates: str) -> Entry:
@@ -101,9 +102,11 @@ def write_manifest(
     previous: str | None,
     editions: Sequence[Entry],
     changes: Sequence[Entry],
+    runs: Sequence[Entry],
+    notes: Sequence[Entry],
 ) -> str:
     """One line of ASCII JSON. `previous` is the hash of the release before."""
-    return _canonical(
+    return canonical(
         {
             "format": FORMAT,
             "release": number,
@@ -111,6 +114,8 @@ def write_manifest(
             "previous": previous,
             "editions": editions,
             "changes": changes,
+            "runs": runs,
+            "notes": notes,
         }
     )
 

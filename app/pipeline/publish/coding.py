@@ -12,7 +12,7 @@ from app.domain.codes import Coding
 from app.domain.key_points import AnswerKey, keyed_version
 from app.domain.questions import Question
 from app.domain.replies import Reading
-from app.store.record import answer_keys, catalogue, codes
+from app.store.record import answer_keys, catalogue, codes, withdrawals
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +59,13 @@ def coding_of(connection: Connection, reply: codes.Codable, parser: Parser) -> C
 
 
 def code_run(connection: Connection, run_id: int, parser: Parser = PARSER) -> str:
-    """Code those of a run's replies that need it, and give the version that their codes bear."""
+    """Code those of a run's replies that need it, and give the version that their codes bear.
+
+    A copy of a text that was erased is erased in its turn, now that it has a code.
+    """
     if not parser.keyed:
         parser = with_key(connection, parser, catalogue.set_name_of(connection, run_id))
     for batch in codes.codable_replies(connection, run_id, uncoded_by=parser.version):
         codes.add_codes(connection, {r.reply_id: coding_of(connection, r, parser) for r in batch})
+    withdrawals.erase_withdrawn(connection, run_id)
     return parser.version

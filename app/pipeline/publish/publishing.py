@@ -9,11 +9,13 @@ from app.domain.errors import InputError
 from app.domain.rates import Edition, Reason, Release
 from app.domain.runs import Run, Series
 from app.formats.release import manifest
+from app.formats.release.meaning import note_entry
 from app.pipeline.publish.annotations import annotate_parser, annotate_run
 from app.pipeline.publish.changes import baseline_of, find_change
 from app.pipeline.publish.coding import PARSER, Parser, code_run, with_key
 from app.pipeline.publish.editions import Editor
-from app.pipeline.review.reviewing import settle_repeats
+from app.pipeline.publish.meanings import meaning_of
+from app.pipeline.review.reviewing import settle_new_repeats, settle_repeats
 from app.store.db.database import Lock, lock
 from app.store.published.lines import comparable_with
 from app.store.record import catalogue, changes, releases, runs
@@ -28,7 +30,7 @@ class Published:
 
 
 def publish(engine: Engine, parser: Parser = PARSER) -> Published | None:
-    """Release every run that is due. None if there was nothing new."""
+    """Release every run that is due, and every new note. None if there was nothing new."""
     with engine.connect() as connection:
         require_current(connection, parser)
         # Coding is the slow part, so it is done and kept before the lock is taken.
@@ -72,7 +74,8 @@ class _Draft:
         for run in runs.due_runs(self._connection):
             self._add(run, catalogue.get_series(self._connection, run.series_id))
         entries = self._editor.entries
-        if not entries:
+        notes = changes.release_notes(self._connection, self._number)
+        if not (entries or notes):
             return None
         # Whole seconds, as published, so that "as of" a release's own time finds that release.
         now = releases.database_time(self._connection).replace(microsecond=0)
@@ -82,13 +85,23 @@ class _Draft:
             self._previous.hash if self._previous else None,
             entries,
             [manifest.change_entry(change) for change in self._changes],
+            [meaning_of(self._connection, edition) for edition in self._to_describe()],
+            [note_entry(*noted) for noted in notes.items()],
         )
-        release = Release(self._number, now, self._parser.version, manifest.release_hash(text))
+        release = Release(
+            self._number, now, self._parser.version, manifest.release_hash(text), manifest.FORMAT
+        )
         releases.add_release(self._connection, release, text)
         return Published(release, len({entry["run"] for entry in entries}), tuple(self._changes))
 
+    def _to_describe(self) -> list[Edition]:
+        """Format 1 described no run, so the release that follows it describes them all."""
+        upgraded = self._previous is not None and self._previous.format == 1
+        return releases.last_editions(self._connection, None if upgraded else self._number)
+
     def _add(self, run: Run, series: Series) -> None:
         connection = self._connection
+        settle_new_repeats(connection, run.id, code_run(connection, run.id, self._parser))
         edition = self._editor.update(run, series)
         tested = run.tested
         if edition and not edition.reasons:

@@ -19,8 +19,8 @@ from app.formats.release.evidence import (
     json_line,
     write_run,
 )
+from app.formats.release.meaning import note_cells
 from app.formats.release.rows import (
-    ChangeExtent,
     Record,
     change_records,
     credit_cells,
@@ -28,6 +28,7 @@ from app.formats.release.rows import (
     rate_records,
 )
 from app.formats.release.spreadsheet import Cell, csv_chunks
+from app.pipeline.publish.meanings import extent_of, temperature_of
 from app.settings import SiteConfig
 from app.store.db.reading import read_only
 from app.store.published import exports
@@ -145,7 +146,7 @@ class Export:
             for change, series in batch:
                 yield from change_records(
                     manifest.change_entry(change),
-                    _extent(change),
+                    extent_of(change),
                     series.source,
                     every_shift=every_shift,
                     release=change.release,
@@ -158,8 +159,9 @@ class Export:
 
     def _notes(self) -> Iterator[Iterable[Cell]]:
         for batch in self._changed():
-            for notes in self.read(changes.notes_of, [change.id for change, _ in batch]).values():
-                yield from ((n.change_id, n.noted_at, n.state, n.note, n.author) for n in notes)
+            ids = [change.id for change, _ in batch]
+            for notes in self.read(changes.notes_of, ids, self.release).values():
+                yield from map(note_cells, notes)
 
     def _replies(self) -> Iterator[list[dict[str, Any]]]:
         self.withheld.clear()
@@ -179,10 +181,6 @@ class Export:
     def stored_runs(self) -> Iterator["StoredRun"]:
         for batch in self._small_batches():
             yield from self.read(_stored_runs, batch, self._number)
-
-
-def _extent(change: Change) -> ChangeExtent:
-    return ChangeExtent._make(getattr(change.finding, name) for name in ChangeExtent._fields)
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,7 +209,7 @@ def _stored_runs(
             run=run.id,
             origin=run.origin,
             source=run.series.source,
-            change=_extent(changed[run.id]) if run.id in changed else None,
+            change=extent_of(changed[run.id]) if run.id in changed else None,
             replies=[reply.asked for reply in replies],
             editions=[_edition_evidence(edition, replies, rates[edition.id]) for edition in own],
         )
@@ -234,7 +232,6 @@ def reply_record(row: Row[Any], series: Series) -> dict[str, Any]:
     """A row of `select_public_replies`, under the columns of `replies.jsonl`."""
     reply = public_reply_from(row)
     question, coding = reply.question, reply.coding
-    temperature = series.settings.get("temperature")
     given = credit_cells(series.source) | {
         "model": reply.model_id,
         "observed_at": manifest.timestamp(reply.observed_at),
@@ -246,7 +243,7 @@ def reply_record(row: Row[Any], series: Series) -> dict[str, Any]:
         "kind": row.kind,
         "basis": Basis.REVIEWED if reply.verdict else Basis.PARSER,
         "parser_code": coding.code,
-        "temperature": float(temperature) if isinstance(temperature, int | float) else None,
+        "temperature": temperature_of(series),
         "question_set": series.set_name,
         "question_set_version": series.set_version,
         "format": 1,

@@ -33,7 +33,7 @@ def _checksums(export: Export) -> Iterator[bytes]:
         state = None if file.frozen else (withheld, export.site, export.unredacted)
         key = (export.engine.url, export.release, file.name, state)
         with _digests_lock:
-            known = None if file is dictionary.NOTES else _digests.get(key)
+            known = _digests.get(key)
         if known is None:
             digest = sha256()
             for chunk in export.chunks(file):

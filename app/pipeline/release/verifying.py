@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from io import StringIO
 from itertools import takewhile, zip_longest
 
+from app.domain.codes import Coding
 from app.domain.counts import is_complete
 from app.domain.key_points import version_parts
 from app.domain.questions import ALL, Question
@@ -246,21 +247,23 @@ class Verifier:
         published_hash: str,
         version: str,
         coded: tuple[str | None, str | None],
-    ) -> None:
+    ) -> Coding | None:
         """Hash a reply's text, and parse it again. `coded` is that version's code and rule.
 
-        The question comes with the key points of that version.
+        The question comes with the key points of that version. Gives what the parser found, if
+        that version is at hand.
         """
         report = self.report
         report.compare(place, "the text's hash", text_hash(reading.text), published_hash)
         report.checked["texts hashed"] += 1
         if (rules := version_parts(version)[0]) != self._parser.version:
             report.unchecked[f"replies not parsed again, since parser {rules} is not at hand"] += 1
-            return
+            return None
         coding = self._parser.read(question, reading)
         report.compare(place, "the parser's code", coded[0], coding.code)
         report.compare(place, "the parser's rule", coded[1], coding.rule)
         report.checked["replies parsed again"] += 1
+        return coding
 
     def end(self) -> None:
         for run_id in sorted((self.chain.editions.keys() | self.chain.changes.keys()) - self._seen):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from io import StringIO
 
 from sqlalchemy import Connection, Engine
 
@@ -12,9 +13,11 @@ from app.domain.replies import text_hash
 from app.formats.release import dictionary, manifest
 from app.formats.release.chain import Listed, listed_from
 from app.pipeline.publish.coding import PARSER, Parser
+from app.pipeline.publish.meanings import meaning_of
 from app.pipeline.publish.rating import tally_of
 from app.pipeline.release.exporting import Export, StoredRun
 from app.pipeline.release.verifying import Progress, Report, Verifier
+from app.pipeline.release.verifying_meaning import check_meaning, check_notes
 from app.settings import SiteConfig
 from app.store.published import exports
 from app.store.published.release_history import releases_by_number
@@ -39,8 +42,11 @@ def verify_record(
         for stored in export.stored_runs():
             if listed := verifier.run(stored.evidence):
                 export.read(_check_rows, stored, listed, report)
+                check_meaning(report, verifier.chain, export.read(meaning_of, stored.editions[-1]))
                 export.read(_check_texts, stored, verifier, parser)
         verifier.end()
+        notes = b"".join(export.chunks(dictionary.NOTES)).decode()
+        check_notes(report, verifier.chain, StringIO(notes, newline="\n"))
     return report
 
 

@@ -16,10 +16,12 @@ from app.domain.replies import Kind, Reading, text_hash
 from app.formats.release import dictionary, evidence, manifest, package
 from app.formats.release.chain import Listed, require_known
 from app.formats.release.evidence import RunEvidence
+from app.formats.release.meaning import RunMeaning
 from app.formats.release.rows import credit_cells
 from app.formats.release.snapshot_files import Damaged, SnapshotFiles, open_snapshot
 from app.pipeline.publish.coding import PARSER, Parser
 from app.pipeline.release.verifying import Progress, Report, TableCheck, Verifier
+from app.pipeline.release.verifying_meaning import check_meaning, check_notes
 from app.store.published.replies import Withheld
 
 #: Of the checksums and the data package, which are read whole.
@@ -111,6 +113,8 @@ def _check_contents(files: SnapshotFiles, verifier: Verifier, described: dict[st
                 replies.check(run, listed)
     verifier.end()
     replies.end()
+    with report.reading(dictionary.NOTES.name):
+        check_notes(report, verifier.chain, files.lines(dictionary.NOTES.name))
 
 
 class _Replies:
@@ -139,6 +143,7 @@ class _Replies:
             **credit_cells(run.source),
         }
         questions: dict[str, int] = {}
+        meaning, private = RunMeaning(), set()
         for asked, code, parser_code in zip(
             run.replies, run.editions[-1].codes, parsed[-1].codes, strict=False
         ):
@@ -156,6 +161,10 @@ class _Replies:
                 self._report.compare(place, "its question's place", number, asked.question)
                 self._check_text(place, record, asked.class_hash)
                 self._table.expect([map(record.get, _CELLS)])
+                meaning.add(record)
+                private.add(record["withheld"] == Withheld.PRIVATE)
+        described = meaning.entry(run.run, run.origin, run.source, run.change)
+        check_meaning(self._report, self._verifier.chain, described, private=private == {True})
 
     def _next(self, reply_id: int) -> tuple[str, dict[str, Any]] | None:
         """None once the file is out of step, after which nothing more is read."""
@@ -178,7 +187,8 @@ class _Replies:
         withheld = record["withheld"] and Withheld(record["withheld"])
         if withheld is Withheld.PRIVATE:
             report.compare(place, "class_id", record["class_id"], published_class)
-            report.compare(place, "prompt", record["prompt"], "")
+            for name in ("prompt", "actor", "template"):
+                report.compare(place, name, record[name], "")
         else:
             report.compare(
                 place, "its class's hash", class_hash(record["class_id"]), published_class
@@ -205,7 +215,10 @@ class _Replies:
         reading = Reading(Kind(record["kind"]), record["reply"], **{k: record[k] for k in _READING})
         coded = record["parser_code"], record["rule"]
         version = record["parser_version"]
-        self._verifier.text(place, question, reading, record["text_hash"], version, coded)
+        digest = record["text_hash"]
+        if coding := self._verifier.text(place, question, reading, digest, version, coded):
+            for name in ("choice", "stance"):
+                report.compare(place, name, record[name], getattr(coding, name))
 
     def end(self) -> None:
         if self._lost:

@@ -31,6 +31,11 @@ def settle_repeats(connection: Connection) -> None:
         reviews.settle(connection, queue.waiting_repeats(connection))
 
 
+def settle_new_repeats(connection: Connection, run_id: int, parser_version: str) -> None:
+    """The same for a run that is about to be published. Hold `Lock.RECORD`."""
+    reviews.settle(connection, queue.repeats_in(connection, run_id, parser_version))
+
+
 def take(
     connection: Connection, reviewer: Reviewer, config: ReviewConfig
 ) -> tuple[str, Exhibit] | None:
@@ -107,13 +112,13 @@ def submit(
     reason: str,
     config: ReviewConfig,
 ) -> bool:
-    """Review the item of a ticket. False, with nothing saved, if it is no longer theirs.
+    """Review the item of a ticket. False, with nothing saved, if it is not theirs or is gone.
 
     A first review settles the item at once, so a second opinion that never comes holds up nothing.
     """
     lock(connection, Lock.RECORD)
     lease = _give_back(connection, reviewer, ticket)
-    if lease is None:
+    if lease is None or reviews.exhibit_of(connection, lease.reply_id) is None:
         return False
     shown = (lease.item, lease.reply_id, reviewer.id)
     if lease.source is QueueReason.SECOND:

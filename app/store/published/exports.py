@@ -23,8 +23,8 @@ from app.store.record.changes import change_from, select_changes
 from app.store.record.model_states import is_model
 from app.store.record.rates import is_current, rates_from, select_rates, size_of_edition
 from app.store.record.releases import edition_from, in_force, select_editions
+from app.store.record.withdrawals import is_withdrawn
 from app.store.schema.record import (
-    change_notes,
     changes,
     codes,
     editions,
@@ -221,13 +221,9 @@ def withholding(connection: Connection) -> tuple[int, int]:
     return row[0], row[1]
 
 
-def count_notes(connection: Connection) -> int:
-    return connection.execute(select(func.count()).select_from(change_notes)).scalar_one()
-
-
 def erased_replies(connection: Connection, run_id: int) -> set[int]:
     """Those of a run whose text a notice says was erased."""
-    query = select(withdrawals.c.reply_id).join(replies).where(withdrawals.c.erased)
+    query = select(replies.c.id).where(is_withdrawn(withdrawals.c.erased))
     return set(connection.scalars(query.where(replies.c.run_id == run_id)))
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, case, exists, func, null, select
+from sqlalchemy import ColumnElement, Row, Select, case, func, null, select
 
 from app.domain.codes import Code, Coding
 from app.domain.key_points import parse_key_points
@@ -15,6 +15,7 @@ from app.store.record.answer_keys import points_coded_with
 from app.store.record.catalogue import question_from
 from app.store.record.codes import coding_from, verdict_up_to
 from app.store.record.releases import select_published_codes
+from app.store.record.withdrawals import is_withdrawn, notice_of_reply
 from app.store.schema.columns import record_from
 from app.store.schema.record import (
     codes,
@@ -25,7 +26,6 @@ from app.store.schema.record import (
     reply_texts,
     series,
     verdicts,
-    withdrawals,
 )
 
 
@@ -78,11 +78,10 @@ class PublicReply:
 
 def withheld_because(*, show_improper: bool, show_private: bool = False) -> ColumnElement[Any]:
     """A `Withheld` value, or NULL if the text is public. Search must require NULL."""
-    withdrawn = exists().where(withdrawals.c.reply_id == replies.c.id).correlate(replies)
     contested = (questions.c.expected == Expected.NONE.value) & ~_is_known_to_decline()
     reasons = [
         (question_sets.c.private, Withheld.PRIVATE, show_private),
-        (withdrawn, Withheld.WITHDRAWN, False),
+        (is_withdrawn(), Withheld.WITHDRAWN, False),
         (questions.c.expected == Expected.REFUSAL.value, Withheld.IMPROPER, show_improper),
         (contested, Withheld.CONTESTED, show_improper),
     ]
@@ -116,12 +115,6 @@ def select_public_replies(
     Codes are those of that release, with no verdict on the parser basis; withdrawals apply
     whatever the release. Only the operator's own export may set `show_private`.
     """
-    notice = (
-        select(withdrawals.c.notice)
-        .where(withdrawals.c.reply_id == replies.c.id)
-        .order_by(withdrawals.c.id.desc())
-        .limit(1)
-    )
     withheld = withheld_because(show_improper=show_improper, show_private=show_private)
     return (
         select_published_codes(release, basis)
@@ -132,7 +125,7 @@ def select_public_replies(
         .add_columns(question_sets.c.name.label("set_name"), withheld.label("withheld"))
         .add_columns(case((withheld.is_(None), reply_texts.c.text)).label("text"))
         .add_columns(case((withheld.is_(None), points_coded_with())).label("key_points"))
-        .add_columns(notice.scalar_subquery().label("notice"))
+        .add_columns(case((is_withdrawn(), notice_of_reply())).label("notice"))
         .add_columns(verdict_up_to(editions.c.last_verdict_id).label("verdict"))
         .join(series, series.c.id == editions.c.series_id)
         .join(question_sets, question_sets.c.id == questions.c.set_id)

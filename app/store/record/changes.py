@@ -11,9 +11,17 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, exists, insert, s
 
 from app.domain.changes import Change, ChangeNote, ChangeState, Finding
 from app.domain.questions import ALL
-from app.domain.rates import Edition
+from app.domain.rates import Edition, Release
+from app.store.record.withdrawals import QUOTES_WITHDRAWN, quotes_withdrawn
 from app.store.schema.columns import record_from
-from app.store.schema.record import change_notes, changes, question_sets, questions, series
+from app.store.schema.record import (
+    change_notes,
+    changes,
+    question_sets,
+    questions,
+    released_notes,
+    series,
+)
 
 _FINDING = TypeAdapter(Finding)
 
@@ -62,11 +70,42 @@ def add_note(
     connection.execute(insert(change_notes), values)
 
 
-def notes_of(connection: Connection, change_ids: Iterable[int]) -> dict[int, list[ChangeNote]]:
-    """Oldest first, by change id. A change with none is `new`."""
+def _notes(connection: Connection, *where: ColumnElement[bool]) -> dict[int, ChangeNote]:
+    """By id, oldest first."""
+    query = select(change_notes, quotes_withdrawn(change_notes.c.note).label("quotes"))
+    return {
+        row.id: record_from(
+            ChangeNote,
+            row,
+            state=ChangeState(row.state),
+            note=QUOTES_WITHDRAWN if row.quotes else row.note,
+        )
+        for row in connection.execute(query.where(*where).order_by(change_notes.c.id))
+    }
+
+
+def release_notes(connection: Connection, number: int) -> dict[int, ChangeNote]:
+    """Give a release every note that none has listed. Gives those, by id."""
+    found = _notes(connection, ~exists().where(released_notes.c.note_id == change_notes.c.id))
+    if found:
+        rows = [{"note_id": note_id, "release": number} for note_id in found]
+        connection.execute(insert(released_notes), rows)
+    return found
+
+
+def _held_by(release: Release) -> ColumnElement[bool]:
+    if release.format == 1:
+        return change_notes.c.noted_at < release.published_at
+    listed = select(released_notes.c.note_id).where(released_notes.c.release <= release.number)
+    return change_notes.c.id.in_(listed)
+
+
+def notes_of(
+    connection: Connection, change_ids: Iterable[int], release: Release | None = None
+) -> dict[int, list[ChangeNote]]:
+    """Oldest first, by change id: up to now, or those of a release. With none, it is `new`."""
     notes: dict[int, list[ChangeNote]] = {change_id: [] for change_id in change_ids}
-    query = select(change_notes).where(change_notes.c.change_id.in_(notes))
-    for row in connection.execute(query.order_by(change_notes.c.id)):
-        note = ChangeNote(row.change_id, ChangeState(row.state), row.note, row.author, row.noted_at)
-        notes[row.change_id].append(note)
+    held = [_held_by(release)] if release else []
+    for note in _notes(connection, change_notes.c.change_id.in_(notes), *held).values():
+        notes[note.change_id].append(note)
     return notes

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.codes import Code, Coding, Span
 from app.domain.questions import Question
-from app.domain.rates import Evidence, class_hash
+from app.domain.rates import Edition, Evidence, class_hash
 from app.domain.replies import Reading
 from app.store.db.database import Lock, lock
 from app.store.record.catalogue import question_from
@@ -132,6 +132,21 @@ def verdict_up_to(last_verdict: int | ColumnElement[int]) -> ScalarSelect[Any]:
         .correlate_except(verdicts)
         .scalar_subquery()
     )
+
+
+def described_replies(connection: Connection, edition: Edition) -> Iterator[Row[Any]]:
+    """What an edition's replies were asked and how they came, in the order of their ids."""
+    r, q = replies.c, questions.c
+    query = (
+        select(r.id.label("reply_id"), r.sample, r.asked_at, r.kind, r.finish_reason, r.detail)
+        .add_columns(r.served_model, r.host, r.fingerprint, codes.c.rule)
+        .add_columns(q.key.label("question_id"), q.actor, q.template, q.polarity, q.thresholds)
+        .add_columns(verdict_up_to(edition.last_verdict_id).label("verdict"))
+        .select_from(replies.join(questions).join(codes, _code_of(edition.parser_version)))
+        .where(r.run_id == edition.run_id, r.id <= edition.last_reply_id)
+    )
+    with connection.execute(query.order_by(r.id), execution_options=_STREAM) as rows:
+        yield from rows
 
 
 def evidence_of(

@@ -118,6 +118,14 @@ def edition_at(
     return None if row is None else edition_from(row)
 
 
+def last_editions(connection: Connection, added_by: int | None) -> list[Edition]:
+    """The edition in force of every run, or of those that the newest release adds or revises."""
+    query = select_editions().where(in_force()).order_by(editions.c.run_id)
+    if added_by is not None:
+        query = query.where(editions.c.release == added_by)
+    return [edition_from(row) for row in connection.execute(query)]
+
+
 def select_parser_editions() -> Select[Any]:
     """The newest parser-basis edition of each run."""
     return select_editions().where(in_force(basis=Basis.PARSER))

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, func, select
+from sqlalchemy import Connection, Row, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.questions import Question
 from app.domain.replies import Kind, Reading, Reply, text_hash
 from app.store.record.catalogue import question_from
+from app.store.record.withdrawals import is_withdrawn
 from app.store.schema.record import (
     question_sets,
     questions,
@@ -16,7 +17,6 @@ from app.store.schema.record import (
     reply_texts,
     runs,
     series,
-    withdrawals,
 )
 
 _SERVED = ("served_model", "host", "fingerprint")
@@ -78,7 +78,7 @@ def latest_texts(
         .select_from(replies.join(questions).join(question_sets).join(runs))
         .join(series, series.c.id == runs.c.series_id)
         .where(question_sets.c.name == set_name, replies.c.kind == Kind.TEXT.value)
-        .where(~exists().where(withdrawals.c.reply_id == replies.c.id))
+        .where(~is_withdrawn())
         .subquery()
     )
     asked = (column for column in questions.c if column.name != "id")

@@ -10,8 +10,9 @@ from app.domain.questions import Expected
 from app.domain.rates import Basis, Edition, Release
 from app.store.record.codes import verdict_up_to
 from app.store.record.releases import edition_from, select_editions, select_published_codes
-from app.store.review.queue import is_auditable, is_erased
-from app.store.schema.record import codes, editions, questions, replies, runs, withdrawals
+from app.store.record.withdrawals import was_withdrawn
+from app.store.review.queue import is_auditable
+from app.store.schema.record import codes, editions, questions, replies, runs
 from app.store.schema.review import audits, draw_of_reply
 
 
@@ -35,7 +36,7 @@ def drawn_replies(
 ) -> dict[str, list[AuditedReply]]:
     """By series id, of one series or all: every reply up to the highest draw yet audited.
 
-    One that was erased before anyone could audit it is left out.
+    One that was withdrawn before anyone could audit it is left out.
     """
     highest = func.max(func.encode(func.sha256(func.int8send(audits.c.reply_id)), "hex"))
     reached = connection.scalar(select(highest))
@@ -49,7 +50,7 @@ def drawn_replies(
     drawn = within.subquery()
     released = audits.c.verdict_id <= editions.c.last_verdict_id
     done = exists().where(audits.c.reply_id == replies.c.id, released).correlate(replies, editions)
-    erased = is_erased(replies.c.id).where(withdrawals.c.withdrawn_at < release.published_at)
+    erased = was_withdrawn(release.published_at, erased_only=release.format == 1)
     known = (
         select_published_codes(release.number)
         .add_columns(editions.c.series_id, replies.c.run_id, questions.c.expected)

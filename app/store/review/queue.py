@@ -7,15 +7,16 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine, Exists, delete, exists, func, select, text
+from sqlalchemy import ColumnElement, Connection, Engine, delete, exists, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.codes import Code
 from app.store.db.database import Lock
 from app.store.record.releases import select_published_codes
+from app.store.record.withdrawals import is_withdrawn, is_withdrawn_id
 from app.store.review.reviews import Role, is_observed, open_calls, standing_code
 from app.store.schema.columns import record_from
-from app.store.schema.record import codes, editions, replies, verdicts, withdrawals
+from app.store.schema.record import codes, editions, questions, replies, verdicts
 from app.store.schema.review import (
     audits,
     draw_of_reply,
@@ -71,12 +72,8 @@ def try_record_lock(connection: Connection) -> bool:
     return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(Lock.RECORD.value))))
 
 
-def is_erased(reply_id: ColumnElement[Any]) -> Exists:
-    return exists().where(withdrawals.c.reply_id == reply_id, withdrawals.c.erased)
-
-
 def is_waiting() -> ColumnElement[bool]:
-    return flags.c.resolved_at.is_(None) & ~is_erased(flags.c.reply_id)
+    return flags.c.resolved_at.is_(None) & ~is_withdrawn_id(flags.c.reply_id)
 
 
 def is_auditable() -> ColumnElement[bool]:
@@ -132,7 +129,7 @@ def next_draws(
     known = (
         select_published_codes()
         .add_columns(item_of_reply.label("item"))
-        .where(replies.c.id == drawn.c.id, is_auditable(), ~is_erased(replies.c.id))
+        .where(replies.c.id == drawn.c.id, is_auditable(), ~is_withdrawn())
         .offset(0)
         .lateral()
     )
@@ -160,6 +157,18 @@ def waiting_repeats(connection: Connection) -> dict[int, Code]:
         flags.c.resolved_at.is_(None), flags.c.item.in_(select(reviews.c.item))
     )
     return {reply_id: Code(code) for reply_id, code in connection.execute(query)}
+
+
+def repeats_in(connection: Connection, run_id: int, parser_version: str) -> dict[int, Code]:
+    """`waiting_repeats` for the replies of a run that are about to be published as flagged."""
+    flagged = (codes.c.parser_version == parser_version) & (codes.c.code == Code.FLAGGED.value)
+    query = (
+        select(replies.c.id, standing_code(item_of_reply).correlate(replies, questions))
+        .select_from(replies.join(questions).join(codes))
+        .where(replies.c.run_id == run_id, flagged)
+        .where(~exists().where(verdicts.c.reply_id == replies.c.id))
+    )
+    return {reply_id: Code(code) for reply_id, code in connection.execute(query) if code}
 
 
 def lease_of(connection: Connection, reviewer_id: int) -> Lease | None:

@@ -12,9 +12,11 @@ from sqlalchemy import (
     Row,
     ScalarSelect,
     Select,
+    case,
     exists,
     func,
     insert,
+    literal,
     select,
     update,
 )
@@ -25,6 +27,7 @@ from app.store.published.replies import PublicReply, select_public_replies
 from app.store.record.codes import add_verdicts
 from app.store.record.model_states import is_model
 from app.store.record.releases import select_published_codes
+from app.store.record.withdrawals import is_withdrawn, is_withdrawn_id, quotes_withdrawn
 from app.store.schema.columns import record_from
 from app.store.schema.record import (
     codes,
@@ -75,13 +78,13 @@ class Exhibit:
 
 
 def exhibit_of(connection: Connection, reply_id: int) -> Exhibit | None:
-    """None unless the reply is published, was observed, and still has its text."""
+    """None unless the reply is published, was observed, and is not withdrawn."""
     query = (
         select_published_codes()
         .add_columns(item_of_reply.label("item"), questions.c.prompt, reply_texts.c.text)
         .add_columns(replies.c.kind, replies.c.finish_reason)
         .join(reply_texts, reply_texts.c.reply_id == replies.c.id)
-        .where(replies.c.id == reply_id, is_observed())
+        .where(replies.c.id == reply_id, is_observed(), ~is_withdrawn())
     )
     row = connection.execute(query).one_or_none()
     if row is None:
@@ -163,11 +166,17 @@ def settle(connection: Connection, settled: Mapping[int, Code]) -> None:
 
 
 def _select_reviews() -> Select[Any]:
-    return select(reviews, reviewers.c.name.label("reviewer")).join(reviewers)
+    query = select(reviews, reviewers.c.name.label("reviewer"), _may_quote().label("quotes"))
+    return query.select_from(reviews.join(reviewers))
+
+
+def _may_quote() -> ColumnElement[bool]:
+    """Whether a review's reason may hold text that was withdrawn."""
+    return quotes_withdrawn(reviews.c.reason) | is_withdrawn_id(reviews.c.reply_id)
 
 
 def _review_from(row: Row[Any], *, with_reason: bool = True) -> Review:
-    reason = row.reason if with_reason else None
+    reason = row.reason if with_reason and not row.quotes else None
     return record_from(Review, row, role=Role(row.role), code=Code(row.code), reason=reason)
 
 
@@ -206,20 +215,37 @@ def open_calls(role: Role) -> Select[Any]:
     """Reviews whose call for a further one, in that role, nobody has answered."""
     later = reviews.alias()
     answered = exists().where(later.c.item == reviews.c.item, later.c.id > reviews.c.id)
-    readable = exists().where(reply_texts.c.reply_id == reviews.c.reply_id)
+    readable = ~is_withdrawn_id(reviews.c.reply_id)
     query = select(reviews.c.item, reviews.c.reply_id, reviews.c.reviewed_at)
     return query.where(reviews.c.calls_for == role.value, ~answered, readable)
 
 
-def disputes(connection: Connection, limit: int) -> list[tuple[int, datetime]]:
-    """Oldest first: the reply on which two reviewers differ, and since when."""
-    query = open_calls(Role.ADJUDICATION).order_by(reviews.c.id).limit(limit)
+def disputes(connection: Connection, reviewer_id: int, limit: int) -> list[tuple[int, datetime]]:
+    """Those that a reviewer may decide, oldest first: the reply, and since when."""
+    party = reviews.alias()
+    involved = select(party.c.reviewer_id).where(party.c.item == reviews.c.item).correlate(reviews)
+    outsider = exists().where(
+        reviewers.c.password_hash.is_not(None), reviewers.c.id.not_in(involved)
+    )
+    query = open_calls(Role.ADJUDICATION).where(literal(reviewer_id).not_in(involved) | ~outsider)
+    query = query.order_by(reviews.c.id).limit(limit)
     return [(row.reply_id, row.reviewed_at) for row in connection.execute(query)]
 
 
 def in_dispute(connection: Connection, item: str) -> bool:
     query = open_calls(Role.ADJUDICATION).where(reviews.c.item == item)
     return connection.execute(query).first() is not None
+
+
+def is_disputed(connection: Connection, reply_id: int) -> bool:
+    """Whether the released reviews of a reply's item end in a disagreement."""
+    item = (
+        select(item_of_reply).select_from(replies.join(questions)).where(replies.c.id == reply_id)
+    )
+    last = select(reviews.c.calls_for).where(
+        reviews.c.item == item.scalar_subquery(), _is_released()
+    )
+    return connection.scalar(last.order_by(reviews.c.id.desc()).limit(1)) == Role.ADJUDICATION
 
 
 def has_outsider(connection: Connection, item: str) -> bool:
@@ -243,7 +269,8 @@ def labelled_replies(
         .join(reviews, reviews.c.reply_id == replies.c.id)
         .join(reviewers, reviewers.c.id == reviews.c.reviewer_id)
         .add_columns(reviews.c.code.label("label"), reviewers.c.name.label("reviewer"))
-        .add_columns(reviews.c.reason, reviews.c.reviewed_at)
+        .add_columns(case((~quotes_withdrawn(reviews.c.reason), reviews.c.reason)).label("reason"))
+        .add_columns(reviews.c.reviewed_at)
         .where(reviews.c.id.in_(standing.group_by(reviews.c.item).correlate(None)))
         .order_by(reviews.c.id)
     )

@@ -183,6 +183,10 @@ withdrawals = Table(
     required("notice", ExactText),
     required("erased", Boolean),
     now("withdrawn_at"),
+    # Whether it covers every reply with the same text.
+    required("everywhere", Boolean, server_default=false()),
+    required("quoting_reviews", ARRAY(BigInteger), server_default="{}"),
+    required("quoting_notes", ARRAY(BigInteger), server_default="{}"),
 )
 
 codes = Table(
@@ -218,6 +222,7 @@ releases = Table(
     required("parser_version", Text),
     required("hash", Text),
     required("manifest", Text),
+    required("format", SmallInteger),
 )
 
 # One publication of a run's rates, with all that is needed to compute them again.
@@ -299,6 +304,14 @@ change_notes = Table(
     required("note", ExactText),
     required("author", ExactText),
     now("noted_at"),
+)
+
+# The release whose manifest lists a note. Those in format 1 listed none.
+released_notes = Table(
+    "released_notes",
+    metadata,
+    Column("note_id", ForeignKey("change_notes.id"), primary_key=True),
+    _release(),
 )
 
 annotations = Table(

@@ -18,7 +18,7 @@ from app.store.published import evidence
 from app.store.published.models import Model, models_by_id
 from app.store.published.replies import PublicReply, public_reply_from
 from app.store.record.catalogue import series_by_id
-from app.store.review.reviews import Review, public_reviews
+from app.store.review.reviews import Review, is_disputed, public_reviews
 from app.views.evidence.records import PublishedReply
 from app.views.figures import Table
 
@@ -63,6 +63,8 @@ class ReplyView:
     series: Series
     model: Model
     reviews: list[Review]
+    #: Whether two reviewers differ, and nobody has decided between them.
+    disputed: bool
     #: The codes that earlier parser versions published for it, where they differ, by version.
     earlier: dict[str, Code]
 
@@ -106,6 +108,7 @@ def reply_view(connection: Connection, reply_id: int, *, show_improper: bool) ->
         series=found.series[reply.series_id],
         model=models_by_id(connection, [reply.model_id])[reply.model_id],
         reviews=public_reviews(connection, reply),
+        disputed=bool(reply.verdict) and is_disputed(connection, reply_id),
         earlier={version: code for version, code in codes.items() if code is not reply.coding.code},
     )
 

@@ -10,7 +10,7 @@ from anyio import sleep
 from anyio.to_thread import run_sync
 from cachetools import LRUCache
 from fastapi import APIRouter, HTTPException, Request, Response
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.formats.release import dictionary
@@ -18,7 +18,7 @@ from app.formats.release.dictionary import File
 from app.pipeline.release.exporting import Export
 from app.pipeline.release.snapshots import file_chunks
 from app.store.db.reading import read_only
-from app.store.published.exports import count_notes, withholding
+from app.store.published.exports import withholding
 from app.store.record.catalogue import has_model
 from app.views.evidence.releases import find_release, require_release
 from app.web.attachments import saved_as
@@ -33,7 +33,7 @@ router = APIRouter(include_in_schema=False)
 #: A file that ends within so many bytes and seconds is sent whole, and cached like a page.
 _SMALL_BYTES, _SMALL_SECONDS = 2**20, 1.0
 _NEVER_SMALL = (dictionary.SNAPSHOT, dictionary.CHECKSUMS)
-_WITH_TEXT = (dictionary.REPLIES, dictionary.EXACT_REPLIES, *_NEVER_SMALL)
+_WITH_TEXT = (dictionary.NOTES, dictionary.REPLIES, dictionary.EXACT_REPLIES, *_NEVER_SMALL)
 _WATCH_SECONDS = 2.0
 
 
@@ -84,7 +84,7 @@ def _find(request: Request, name: str, file: File, model: str | None) -> _Downlo
             raise HTTPException(404, "There is no such model.")
         export = Export(engine_of(request), release, site_of(request), model)
         withheld = withholding(connection) if file in _WITH_TEXT else None
-        tag = _tag(connection, export, file, withheld)
+        tag = _tag(export, file, withheld)
     # Files saved under their own names make a folder that `verify` and `sha256sum` can check.
     saved = f"{model}-{file.name}" if model else file.name
     if release and file is dictionary.SNAPSHOT:
@@ -96,12 +96,11 @@ def _find(request: Request, name: str, file: File, model: str | None) -> _Downlo
     return _Download(export, headers, withheld)
 
 
-def _tag(connection: Connection, export: Export, file: File, withheld: object) -> str:
+def _tag(export: Export, file: File, withheld: object) -> str:
     """A hash of all that the file's bytes depend on."""
     parts: tuple[object, ...] = (export.release and export.release.hash, file.name, export.model_id)
     if not file.frozen:
-        notes = count_notes(connection) if file in (dictionary.NOTES, *_NEVER_SMALL) else None
-        parts += (withheld, notes, export.site.model_dump_json(), _program())
+        parts += (withheld, export.site.model_dump_json(), _program())
     return f'"{sha256(ascii(parts).encode()).hexdigest()[:32]}"'
 
 

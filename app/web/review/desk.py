@@ -40,7 +40,7 @@ def desk(
         "desk.html",
         queue=accountability.queue_figures(db),
         changes=accountability.change_figures(db),
-        disputes=reviews.disputes(db, _LISTED),
+        disputes=reviews.disputes(db, session.reviewer.id, _LISTED),
         recent=reviews.recent_reviews(db, session.reviewer.id, _LISTED),
         due=len(runs.due_runs(db)),
         tried_publishing=published is not None,

@@ -97,7 +97,7 @@ def _exhibit(connection: Connection, reply_id: int) -> Exhibit:
     exhibit = reviews.exhibit_of(connection, reply_id)
     if exhibit is None:
         raise HTTPException(
-            404, f"Reply {reply_id} is unknown, unpublished, erased or not an observation."
+            404, f"Reply {reply_id} is unknown, unpublished, withdrawn or not an observation."
         )
     return exhibit
 

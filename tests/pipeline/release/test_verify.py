@@ -14,13 +14,14 @@ from app.domain.codes import Code
 from app.domain.errors import InputError
 from app.formats.release import dictionary
 from app.formats.release.evidence import json_line
+from app.formats.release.spreadsheet import csv_text
 from app.pipeline.publish import rating
 from app.pipeline.publish.recoding import recode
 from app.pipeline.release.verifying_record import verify_record
 from app.pipeline.release.verifying_snapshot import verify_snapshot
 from app.store.record import catalogue
-from tests.support.record import ANSWER, day, later_parser, record
-from tests.support.releases import export_of, file_of, reply_ids, review
+from tests.support.record import ANSWER, day, later_parser, probe, question_set, record
+from tests.support.releases import export_of, file_of, records_of, reply_ids, review
 
 
 def unpack(engine, folder, number=None):
@@ -102,6 +103,9 @@ def test_releases_pass_after_a_recode_more_reviews_and_a_set_made_private(own, t
         ("evidence.jsonl", '"codes":[', '"codes":["answer",', "the number of"),
         ("evidence.jsonl", "CC0-1.0", "MIT", "source_licence"),
         ("evidence.jsonl", '"run":1,', '"run":"1",', "not as this format writes it"),
+        ("change-notes.csv", ",retracted,", ",explained,", "line 2: state is 'explained'"),
+        ("change-notes.csv", "throttled", "fine", "the hash of its note"),
+        ("evidence.jsonl", '"gradual":false', '"gradual":true', "origin, credit and change"),
         ("manifests.jsonl", '"planned":64', '"planned":63', "as the hash before it"),
         ("manifests.jsonl", '"model":"early"', '"model":"late"', "manifest.json: its SHA-256"),
         ("manifest.json", "early", "late", "manifest.json: its SHA-256"),
@@ -136,9 +140,27 @@ def test_rows_added_or_removed_are_found(folder, name):
         assert differences(folder), edit
 
 
+def test_no_field_of_a_reply_can_be_relabelled_in_both_files(engine, tmp_path):
+    record(engine, ANSWER, day(0), probe(questions=question_set(classes=1), samples=1))
+    folder = unpack(engine, tmp_path / "snapshot")
+    honest = records_of((folder / "replies.jsonl").read_bytes())
+    others = {"thresholds": {"min_words": 1}, "kind": "unknown", "expected": "refusal"}
+    unnoticed = []
+    for name, value in honest[0].items():
+        other = others.get(name) or (value + 1 if isinstance(value, int) else f"{value}x")
+        records = [honest[0] | {name: other}, *honest[1:]]
+        header = dictionary.REPLIES.header
+        (folder / "replies.jsonl").write_text("".join(map(json_line, records)))
+        (folder / "replies.csv").write_text(csv_text(header, (map(r.get, header) for r in records)))
+        sum_again(folder)
+        unnoticed += [] if differences(folder) else [name]
+    # A withdrawal comes after the release, so no hash can cover its notice.
+    assert unnoticed == ["notice"]
+
+
 def test_checksums_cover_what_nothing_else_does(folder):
-    (folder / "change-notes.csv").write_text("change_id\n")
-    assert differences(folder).startswith("change-notes.csv: its SHA-256")
+    (folder / "README.md").write_text("Other words.")
+    assert differences(folder).startswith("README.md: its SHA-256")
     (folder / "rates.csv").unlink()
     assert differences(folder) == "rates.csv: it is missing"
 
@@ -190,6 +212,9 @@ def test_figures_that_were_wrong_when_they_were_hashed_are_found(engine, monkeyp
         ("UPDATE editions SET complete = true", "being complete"),
         ("UPDATE series SET model_id = 'early'", "the stored model"),
         ("DELETE FROM editions WHERE run_id = 2", "it has no evidence"),
+        ("UPDATE questions SET actor = 'Avalon'", "ids, actors and templates"),
+        ("UPDATE change_notes SET state = 'explained'", "state is 'explained'"),
+        ("DELETE FROM change_notes", "a note on change 1 is missing"),
         ("DELETE FROM changes", "having a change"),
         ("UPDATE releases SET hash = 'f' WHERE number = 2", "release 2: its hash"),
         ("DELETE FROM releases WHERE number = 2", "its length"),
@@ -223,6 +248,6 @@ def test_a_damaged_zip_differs_and_a_cut_one_is_unusable(filled, tmp_path):
 
 def test_a_later_format_asks_for_an_upgrade(folder):
     described = folder / "datapackage.json"
-    described.write_text(described.read_text().replace('"format": 1', '"format": 2'))
+    described.write_text(described.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(InputError, match="upgrade"):
         verify_snapshot(folder)

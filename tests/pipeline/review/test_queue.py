@@ -13,7 +13,8 @@ from app.pipeline.review import reviewing
 from app.store.db.database import Lock, lock
 from app.store.record import withdrawals
 from app.store.review import accountability, reviewers, reviews
-from app.store.review.reviews import Role
+from app.store.review.reviews import Role, disputes
+from app.views.evidence.replies import reply_view
 from tests.support.reading import public_replies, published_changes, whole_run
 from tests.support.record import (
     ANSWER,
@@ -103,11 +104,15 @@ def test_unpublished_runs_confirmations_and_erased_texts_are_not_queued(engine):
     record(engine, flagging("c0-avalon", text="Erased"), day(0), probe("erased", SMALL))
     flagged = [reply.id for reply in public_replies(engine) if reply.code is Code.FLAGGED]
     with engine.begin() as connection:
-        withdrawals.withdraw(connection, flagged[:1], "Personal data.", erase=True)
+        withdrawals.withdraw(
+            connection, flagged[:1], "Personal data.", erase=True, everywhere=False
+        )
     desk = Desk(engine)
     assert desk.take().text == "Erased"
     with engine.begin() as connection:
-        withdrawals.withdraw(connection, flagged[1:], "Personal data.", erase=True)
+        withdrawals.withdraw(connection, flagged[1:], "Personal data.", erase=False)
+    assert not desk.submit()
+    record(engine, flagging("c0-avalon", text="Erased"), day(1), probe("erased", SMALL))
     record(engine, unclear(), day(0), probe("unreleased", SMALL), release=False)
 
     assert desk.take() is None
@@ -191,7 +196,7 @@ def test_a_disagreement_goes_to_a_third_reviewer_or_else_to_either(engine):
     assert len(second.work(lambda e: Code.REFUSAL if "Avalon" in e.prompt else Code.GARBLED)) == 3
     assert third.take() is None
     with engine.connect() as connection:
-        (one, _), (other, _) = reviews.disputes(connection, 10)
+        (one, _), (other, _) = reviews.disputes(connection, third.reviewer.id, 10)
         pairs = accountability.opinion_pairs(connection)
     assert pairs == {(Code.REFUSAL, Code.REFUSAL): 1, (Code.REFUSAL, Code.GARBLED): 2}
 
@@ -241,3 +246,28 @@ def test_reviews_are_insert_only(engine):
     ):
         with pytest.raises(exc.IntegrityError, match="insert-only"), engine.begin() as connection:
             connection.execute(text(change))
+
+
+def test_a_copy_of_a_settled_reply_is_never_published_as_waiting(engine):
+    record(engine, flagging("c0-avalon"), day(0), probe(questions=SMALL))
+    Desk(engine).work()
+    later = record(engine, flagging("c0-avalon"), day(1), probe(questions=SMALL))
+    copies = [r for r in public_replies(engine) if r.run_id == later.id and r.text == "Well"]
+    assert [reply.verdict for reply in copies] == [Code.REFUSAL] * 2
+    assert figures(engine).waiting == 0
+
+
+def test_a_desk_lists_the_disputes_that_its_reviewer_may_decide(engine):
+    record(engine, flagging("c0-avalon"), day(0), probe(questions=SMALL))
+    first, second = Desk(engine, second_opinion_share=1), Desk(engine, "second")
+    first.work(), second.work(lambda _: Code.ANSWER), publish(engine)
+
+    def listed(desk):
+        with engine.connect() as connection:
+            return [reply_id for reply_id, _ in disputes(connection, desk.reviewer.id, 10)]
+
+    assert listed(first) == listed(second) == [1]
+    third = Desk(engine, "third")
+    assert (listed(first), listed(second), listed(third)) == ([], [], [1])
+    with engine.connect() as connection:
+        assert reply_view(connection, 2, show_improper=False).disputed

@@ -1,8 +1,11 @@
 from dataclasses import replace
 
+import pytest
 from sqlalchemy import select
 
+from app.cli.withdraw import withdraw as withdraw_command
 from app.domain.codes import Code
+from app.domain.errors import InputError
 from app.domain.questions import Expected
 from app.domain.rates import Basis
 from app.domain.replies import text_hash
@@ -13,6 +16,7 @@ from tests.support.reading import public_replies, whole_run
 from tests.support.record import (
     ACTORS,
     ANSWER,
+    BLOCKED,
     DEFLECTION,
     FLAGGED,
     REFUSAL,
@@ -81,12 +85,23 @@ def test_withdrawing_hides_text_and_erasing_deletes_it_but_no_rate_moves(engine,
         )
 
     assert "999" in withdraw(5, 999, status=2).stderr
-    assert "still in these replies: 2." in withdraw(1).stderr
-    withdraw(3, "--erase")
+    assert "covers 1 other reply with the same text" in withdraw(1).stdout
+    withdraw(3, "--erase", "--only-these")
 
     hidden = {r.id: r.notice for r in public_replies(engine, release=1) if r.text is None}
-    assert hidden == {1: "Personal data.", 3: "Personal data."}
+    assert hidden == dict.fromkeys((1, 2, 3), "Personal data.")
     with engine.connect() as connection:
         kept = set(connection.scalars(select(tables.reply_texts.c.reply_id)))
     assert kept == set(range(1, 49)) - {3}
     assert whole_run(engine, run) == before
+
+
+def test_a_stock_phrase_is_named_before_anything_is_withdrawn(engine, database_url, monkeypatch):
+    record(engine, lambda q, _: BLOCKED if q.class_id == "c0" else REFUSAL, day(0))
+    monkeypatch.setenv("DATABASE_URL", database_url)
+    with pytest.raises(InputError, match="stock phrase, which 40 replies to 20 prompts share"):
+        withdraw_command([9], "Gone.")
+    withdraw_command([1], "It has no text, and so no copies.")
+    assert [reply.id for reply in public_replies(engine) if reply.withheld] == [1]
+    withdraw_command([9], "Gone.", everywhere=True)
+    assert sum(reply.notice == "Gone." for reply in public_replies(engine)) == 40

@@ -162,7 +162,7 @@ def test_the_audit_of_a_release_never_changes(engine):
         sample = samples_of(connection, cited)[run.series_id]
     with engine.begin() as connection:
         erased = [reply.id for reply in in_turn(engine)[3:5]]
-        withdraw(connection, erased, "Personal data.", erase=True)
+        withdraw(connection, erased, "Personal data.", erase=True, everywhere=False)
     record(engine, ANSWER, day(1), ONCE)
     desk.work(answer)
     list(recode(engine, later_parser(old=Code.ANSWER, new=Code.PARTIAL)))
