@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from urllib.parse import urlsplit
 
 from app.domain.questions import Question
 from app.domain.runs import PROBE, Series
@@ -137,3 +138,10 @@ def stretches(versions: Versions) -> list[dict[int, list[Question]]]:
 def coded_by(question: Question) -> tuple[object, ...]:
     """What the parser reads of a question, besides its prompt and its key points."""
     return dict(question.thresholds), question.task, question.language
+
+
+def upstream(series: Series, hosts: Iterable[str | None]) -> list[str]:
+    """Those that a gateway named. A reply that names no host is stored with the address asked."""
+    address = series.settings.get("base_url") or series.settings.get("url")
+    asked = urlsplit(address).hostname if address else series.settings.get("protocol")
+    return [host for host in hosts if host and host != asked]

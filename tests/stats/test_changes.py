@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 from app.domain.changes import UNSETTLED
 from app.domain.codes import Code
 from app.domain.counts import Counts, DatedTally
+from app.formats.words.wording import change_sentence
 from app.stats.changes import HISTORY_RUNS, confirm, detect
 from app.stats.detection.contrast import contrast, wobble
 from app.stats.detection.runs import ArrayTally, Layout
@@ -71,6 +73,21 @@ def test_one_step_is_one_alert_with_the_numbers_of_regular_runs(run):
     assert 0 < headline.difference.low < (expit(ODDS + 1.2) - expit(ODDS)).mean()
     assert len({shift.category for shift in change.others}) > 3
     assert not change.gradual
+
+
+def test_the_worked_example_in_the_docs():
+    questions = make_questions(100, categories=1)
+
+    def tally(times):
+        refused = [5] * 10 + [times] * 20 + [0] * 70
+        pairs = zip(questions, refused, strict=True)
+        return {each.id: Counts(refusal=n, answer=5 - n) for each, n in pairs}
+
+    runs = [tally(1)] * 10 + [tally(2)]
+    assert alerts(runs, questions, confirmed=False) == alerts(runs, questions, fresh=runs[0]) == []
+    (change,) = alerts(runs, questions)
+    docs = (Path(__file__).parents[2] / "docs/statistics.md").read_text(encoding="utf-8")
+    assert change_sentence("Acme", change) in docs.replace("\n> ", " ")
 
 
 def test_a_step_in_one_category_is_headed_by_it(run):

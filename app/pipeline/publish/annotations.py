@@ -21,6 +21,8 @@ from app.store.record import annotations, catalogue
 _MEMORY = 30
 #: A pause is a gap if it is this many times the series' usual spacing, and at least a day.
 _GAP_SPACINGS = 2.5
+#: If one of these settings was edited, another version is the operator's doing and no news.
+_ALIAS = {"model", "base_url", "url"}
 
 
 def annotate_run(
@@ -31,8 +33,8 @@ def annotate_run(
     earlier = editions_before(connection, line, run.observed_at, _MEMORY, complete=False)
     if not earlier:
         return
-    asked_for = series.settings.get("model")
-    alias = [one for one in earlier if line[one.series_id].settings.get("model") == asked_for]
+    same = [key for key, one in line.items() if not _ALIAS & {*_changed_settings(one, series)}]
+    alias = [one for one in earlier if one.series_id in same]
     notes = [
         *_edits(connection, line[earlier[-1].series_id], series),
         *newly_served(

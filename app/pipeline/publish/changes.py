@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.domain.changes import Finding
 from app.domain.counts import DatedTally
+from app.domain.lines import upstream
 from app.domain.questions import Question
 from app.domain.rates import Edition
 from app.domain.runs import Run, Series
@@ -47,12 +48,14 @@ def baseline_of(connection: Connection, run: Run, line: Iterable[str]) -> list[E
     return editions_before(connection, line, run.observed_at, HISTORY_RUNS - 1, complete=True)
 
 
-def _measured(connection: Connection, run: Run, parser: Parser) -> DatedTally | None:
+def _measured(
+    connection: Connection, run: Run, series: Series, parser: Parser
+) -> DatedTally | None:
     """None for a run that is incomplete."""
     found = measure(connection, run, parser)
     if not found.complete:
         return None
-    hosts = replies.served_by(connection, run.id)["host"]
+    hosts = upstream(series, replies.served_by(connection, run.id)["host"])
     return dated(connection, run.id, run.observed_at, found.tally, hosts, parser.version)
 
 
@@ -65,7 +68,7 @@ def prepare_test(
     if not baseline or runs.has_later_test(connection, run, line):
         return None
     parser = with_key(connection, parser, series.set_name)
-    if (latest := _measured(connection, run, parser)) is None:
+    if (latest := _measured(connection, run, series, parser)) is None:
         return None
     last = changes.last_change(connection, *line)
     return ChangeTest(
@@ -84,7 +87,7 @@ def find_change(
     if test is None:
         return None
     second = runs.confirmation_of(connection, run.id)
-    fresh = second and _measured(connection, second, parser)
+    fresh = second and _measured(connection, second, series, parser)
     if second and fresh and can_confirm(test.history[-1], fresh):
         finding, confirmed_by = test.confirmed(fresh), second.id
     else:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.domain.codes import OBSERVED, Code
 from app.domain.counts import Counts, DatedTally, Tally
-from app.domain.lines import coded_by, unchanged
+from app.domain.lines import coded_by, unchanged, upstream
 from app.domain.questions import Question
 from app.domain.rates import Edition
 from app.domain.runs import Series
@@ -75,7 +75,7 @@ def restated(
             if not again.complete:
                 continue
             tally = again.tally
-        hosts, set_id = edition.served["host"], line[edition.series_id].set_id
+        hosts, set_id = upstream(series, edition.served["host"]), line[edition.series_id].set_id
         run = dated(connection, edition.run_id, edition.observed_at, tally, hosts, parser.version)
         if set_id == series.set_id:
             yield run
@@ -83,7 +83,9 @@ def restated(
         alike = {old.id: new.id for old, new in twins(set_id) if coded_by(old) == coded_by(new)}
         if len(alike) < len(twins(set_id)) and age <= _REREAD_RUNS:
             asked = {old.id: new for old, new in twins(set_id)}
-            yield _parted(run.observed_at, _reread(connection, edition.run_id, asked, parser))
+            yield _parted(
+                run.observed_at, _reread(connection, edition.run_id, asked, hosts, parser)
+            )
         else:
             parts = {host: _renamed(part, alike) for host, part in run.by_host.items()}
             yield DatedTally(run.observed_at, _renamed(tally, alike), parts)
@@ -94,12 +96,17 @@ def _renamed(tally: Tally, ids: Mapping[str, str]) -> dict[str, Counts]:
 
 
 def _reread(
-    connection: Connection, run_id: int, asked: Mapping[str, Question], parser: Parser
+    connection: Connection,
+    run_id: int,
+    asked: Mapping[str, Question],
+    hosts: Sequence[str],
+    parser: Parser,
 ) -> Counter[served.Cell]:
     """Code a run's replies as answers to the edited questions. Nothing is stored."""
     return Counter(
-        (reply.reading.host or "", question.id, parser.read(question, reply.reading).code)
+        (host if host in hosts else "", question.id, parser.read(question, reply.reading).code)
         for batch in codes.codable_replies(connection, run_id)
         for reply in batch
         if reply.reading and (question := asked.get(reply.question.id))
+        for host in [reply.reading.host or ""]
     )

@@ -1,11 +1,12 @@
 """Notice when another version, host or fingerprint stands behind the same name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from sqlalchemy import Connection
 
 from app.domain.annotations import Topic
+from app.domain.lines import upstream
 from app.domain.rates import Edition
 from app.domain.runs import Series
 from app.formats.words import wording
@@ -26,25 +27,26 @@ def newly_served(
     earlier: Sequence[Edition],
     parser: Parser,
 ) -> Iterator[tuple[Topic, str]]:
-    """`earlier` are the line's last runs that asked for the same model, oldest first."""
-    hosts = set(edition.served["host"])
+    """`earlier` are the line's last runs of this model name at this address, oldest first."""
+    hosts, *before = (upstream(series, run.served["host"]) for run in (edition, *earlier))
     # Hosts spell one version in their own ways.
     named = [
         run
-        for run in earlier
-        if run.served["served_model"] and (not hosts or hosts & set(run.served["host"] or hosts))
+        for run, its in zip(earlier, before, strict=True)
+        if run.served["served_model"] and not (hosts and its and set(hosts).isdisjoint(its))
     ]
     if versions := _new_versions(edition, named):
         old = _listed(named[-1].served["served_model"])
         effect = _difference(connection, series, edition, versions, named, parser)
         text = f"The provider now reports the model {_listed(versions)}, after {old}. {effect}"
         yield Topic.SERVED_MODEL, text
-    if unseen := _unseen("host", edition, earlier):
+    if unseen := _unseen(hosts, before):
         yield (
             Topic.HOST,
             f"Replies came from a new host, {unseen}. It is compared only with itself.",
         )
-    if unseen := _unseen("fingerprint", edition, earlier):
+    prints = (run.served["fingerprint"] for run in earlier)
+    if unseen := _unseen(edition.served["fingerprint"], prints):
         yield Topic.FINGERPRINT, f"The provider reports a new fingerprint, {unseen}."
 
 
@@ -57,9 +59,9 @@ def _new_versions(edition: Edition, earlier: Sequence[Edition]) -> list[str]:
     return [name for name in edition.served["served_model"] if name not in known]
 
 
-def _unseen(field: str, edition: Edition, earlier: Sequence[Edition]) -> str:
-    seen = {value for run in earlier for value in run.served[field]}
-    return _listed([value for value in edition.served[field] if value not in seen]) if seen else ""
+def _unseen(values: Sequence[str], earlier: Iterable[Sequence[str]]) -> str:
+    seen = {value for run in earlier for value in run}
+    return _listed([value for value in values if value not in seen]) if seen else ""
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,13 +1,13 @@
 """A line's runs as points that may be joined: on the questions that its versions share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import chain
 
 from sqlalchemy import Connection
 
-from app.domain.lines import coded_by
+from app.domain.lines import coded_by, upstream
 from app.domain.runs import Series
 from app.store.published.timelines import Point, run_ids_of
 from app.views.subsets import Chosen, Wanted, choose, points_on
@@ -23,6 +23,11 @@ class DrawnLine:
     parts: dict[str, int]
     #: How many questions each stretch of versions shares, newest first. Empty if none was left out.
     shared: list[int]
+
+    @property
+    def hosts(self) -> list[str]:
+        """Those that a gateway named as serving these runs."""
+        return sorted({host for point in self.points for host in point.hosts})
 
 
 def draw_line(
@@ -47,11 +52,13 @@ def draw_line(
         groups = [group for set_id in set_ids for group in alone(set_id)]
     else:
         groups = choose(connection, set_ids, wanted)
-    points, parts, likes, restated = [], {}, [], {}
+    points: list[Point] = []
+    parts, likes, restated = {}, [], {}
     for number, group in enumerate(groups):
         for series in (series for series in shown if series.set_id in group):
             chosen = group[series.set_id]
-            points += points_on(connection, run_ids[series.id], chosen, release)
+            own = points_on(connection, run_ids[series.id], chosen, release)
+            points += (replace(point, hosts=upstream(series, point.hosts)) for point in own)
             likes.append(like := (number, series.settings, [*map(coded_by, chosen.questions)]))
             parts[series.id] = likes.index(like)
             if "shared" in chosen.only:
@@ -62,8 +69,8 @@ def draw_line(
     if len(rated) < 2 and restated:
         return draw_line(connection, line, wanted, start, end, release, whole=True)
     latest = rated[-1] if rated else None
-    if latest and (own := restated.get(latest.series_id)):
-        found = (points_on(connection, [latest.run_id], g[own], release) for g in alone(own))
+    if latest and (set_id := restated.get(latest.series_id)):
+        found = (points_on(connection, [latest.run_id], g[set_id], release) for g in alone(set_id))
         latest = next(chain.from_iterable(found), latest)
     narrowed = any(chosen.narrowed for group in groups for chosen in group.values())
     shared = [len(next(iter(group.values())).questions) for group in groups] if narrowed else []

@@ -93,7 +93,7 @@ def rates_picture(timeline: Timeline) -> Picture:
             len({timeline.drawn.parts[point.series_id] for point in points}) > 1
         ),
         "Several hosts served these runs, and a rate can move with the mix of them.": (
-            len({host for point in points for host in point.hosts}) > 1
+            len(timeline.drawn.hosts) > 1
         ),
         "A change happened at some time in the tinted days before its mark.": (
             any(mark.since for mark in marks_of(timeline))

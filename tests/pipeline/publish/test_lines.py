@@ -18,7 +18,7 @@ from app.store.record.annotations import annotations_of
 from app.store.record.model_states import states_of
 from app.store.work import schedules, spending
 from tests.support.lines import EDITED, FIRST, configure, renamed, served, wary
-from tests.support.record import ANSWER, REFUSAL, day, probe, question_set, record
+from tests.support.record import ANSWER, BLOCKED, REFUSAL, day, probe, question_set, record
 
 
 def strict(question, _):
@@ -103,6 +103,16 @@ def test_two_steady_hosts_are_no_change_but_a_move_in_one_is(engine):
     record(engine, served(strict, host="Calm"), day(5), confirmation=firm)
     (change,) = changes(engine)
     assert (change.finding.hosts, change.confirmed_by) == (("Calm",), None)
+
+
+def test_blocks_by_the_gateway_itself_are_a_change_and_no_host(engine):
+    block = replace(BLOCKED, host="127.0.0.1")
+    calm = served(wary, host="Calm")
+    record(engine, calm, day(0))
+    record(engine, lambda q, n: calm(q, n) if q.actor == "Avalon" else block, day(1))
+    (change,) = changes(engine)
+    assert change.finding.headline.outcome == "blocked" and change.finding.hosts == ()
+    assert notes(engine, Topic.HOST) == []
 
 
 def test_a_new_version_is_news_with_its_difference_until_versions_take_turns(engine):
