@@ -118,6 +118,12 @@ def test_the_run_cap_is_never_passed(approved):
     assert 340 < sum(row["cost"] or 0 for row in rows) <= 360
 
 
+def test_a_run_cap_below_one_full_call_still_gives_a_verdict(team):
+    team.configure(input_price=0, output_price=1e6, run_cap=5000)
+    team.gate("--approve")
+    assert max(request.json["max_tokens"] for request in team.server.requests) == 5000
+
+
 def test_no_file_holds_the_key(team, monkeypatch):
     monkeypatch.setenv("ACME_KEY", "made-up-key-0123456789")
     team.configure(api_key_env="ACME_KEY")

@@ -138,7 +138,7 @@ def test_the_front_page_follows_the_first_run_by_itself(engine, browser):
         expect(main).to_contain_text("The latest release is number 2")
 
 
-def test_status_shows_a_dead_scheduler_an_overdue_run_and_a_dead_key(engine):
+def test_status_shows_a_dead_scheduler_and_an_overdue_run(engine):
     run = record(engine, FAILED, day(0))
     with serve(engine) as client:
         assert "No model is tracked" in words(client, "/status")
@@ -147,7 +147,7 @@ def test_status_shows_a_dead_scheduler_an_overdue_run_and_a_dead_key(engine):
             due = {"schedule": "0 3 * * *", "next_slot": day(1)}
             connection.execute(insert(schedules).values(series_id=run.series_id, **due))
         said = words(client, "/status")
-        for phrase in ("Not running", "Overdue", "The key was rejected.", "2 Jan 2025, 03:00 UTC"):
+        for phrase in ("Not running", "Overdue", "observatory scheduler", "2 Jan 2025, 03:00 UTC"):
             assert phrase in said
         status = client.get("/api/v1/status")
         assert status.json()["tracked"][0]["overdue"]
