@@ -45,7 +45,7 @@ def test_the_sentence_has_the_date_n_interval_set_and_caveats(client, filled):
 def test_an_incomplete_run_is_given_no_rate_and_an_import_its_credit(client, filled):
     page = client.get(f"/rates/{rate_of(filled, status='incomplete')['rate_id']}").text
     assert part(page, "sentence").endswith("(32 of 64: 32 failed).")
-    assert "It observed 32 of 64 planned replies" in page
+    assert "because too many replies are missing (32 of 64" in page
     page = client.get(f"/rates/{rate_of(filled, model='logged')['rate_id']}").text
     assert "collected by The <i>Other</i> Lab." in part(page, "sentence") and "CC0-1.0" in page
 
