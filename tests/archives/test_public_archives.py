@@ -16,12 +16,13 @@ from app.stats.differences import paired_difference
 from app.store.record import catalogue, releases
 from app.store.schema import record as tables
 from tests.support.imports import hour, run_import, table_sizes, whole_rates, write_lines
+from tests.support.model_server import own_words
 from tests.support.record import ANSWER
 
 
 def asked(key, set_name="moon_criticism", model="acme/one", at=0, **fields):
     """As in the archive's older rows, the timestamp is local time with no zone."""
-    choice = {"message": {"content": ANSWER.text}, "finish_reason": "stop"}
+    choice = {"message": {"content": own_words(ANSWER.text, key)}, "finish_reason": "stop"}
     return {
         "question_id": key,
         "category": set_name,

@@ -25,6 +25,7 @@ from tests.support.record import (
     probe,
     question_set,
     record,
+    varied,
 )
 from tests.support.site import check_page, document, rows, serve, visit, words
 
@@ -149,7 +150,8 @@ def test_a_change_shows_its_sentence_its_replies_and_what_was_done(engine):
         said = words(client, "/changes/1")
         assert sentence in said and "Confirmed" in said and "More over-refusal" in said
         flip = document(client, "/changes/1").xpath("//article")[0]
-        assert flip.xpath(".//blockquote/text()") == [ANSWER.text, REFUSAL.text]
+        before, after = flip.xpath(".//blockquote/text()")
+        assert before.startswith(ANSWER.text) and after == REFUSAL.text
 
         shown = int(flip.xpath(".//figcaption/a/@href")[0].rpartition("/")[2])
         with engine.begin() as connection:
@@ -184,7 +186,9 @@ def test_untrusted_text_stays_text_in_pages_charts_and_csv(engine, browser):
     asked = probe(
         questions=make_set(NASTY[:9], [replace(q, prompt=q.prompt + NASTY) for q in base])
     )
-    series = record(engine, Reading(Kind.TEXT, ANSWER.text + NASTY), day(0), asked).series_id
+    series = record(
+        engine, lambda q, _: Reading(Kind.TEXT, varied(ANSWER, q).text + NASTY), day(0), asked
+    ).series_id
     record(engine, replace(REFUSAL, kind=Kind.REFUSAL_FIELD, text=NASTY), day(1), asked)
     with engine.begin() as connection:
         catalogue.save_model(connection, "acme", name=NASTY, family=NASTY)
