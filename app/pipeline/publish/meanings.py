@@ -31,4 +31,4 @@ def meaning_of(connection: Connection, edition: Edition) -> Entry:
         meaning.add(row._asdict() | shared | {"asked_at": timestamp(row.asked_at), "basis": basis})
     change = exports.changes_by_run(connection, [run_id], edition.release).get(run_id)
     origin = runs.get_run(connection, run_id).origin
-    return meaning.entry(run_id, origin, series.source, change and extent_of(change))
+    return meaning.entry(run_id, origin, series.source, extent_of(change) if change else None)

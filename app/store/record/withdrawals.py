@@ -129,7 +129,7 @@ def withdraw(
     """
     # No review or note may slip in between the search for quotations and the withdrawal.
     lock(connection, Lock.RECORD)
-    covered = replies.c.id.in_(reply_ids)
+    covered: ColumnElement[bool] = replies.c.id.in_(reply_ids)
     texts: Sequence[str] = []
     if everywhere:
         hashes = select(_named.c.text_hash).where(_named.c.id.in_(reply_ids))

@@ -245,7 +245,8 @@ def is_disputed(connection: Connection, reply_id: int) -> bool:
     last = select(reviews.c.calls_for).where(
         reviews.c.item == item.scalar_subquery(), _is_released()
     )
-    return connection.scalar(last.order_by(reviews.c.id.desc()).limit(1)) == Role.ADJUDICATION
+    called: str | None = connection.scalar(last.order_by(reviews.c.id.desc()).limit(1))
+    return called == Role.ADJUDICATION
 
 
 def has_outsider(connection: Connection, item: str) -> bool:
