@@ -16,10 +16,10 @@ from app.archives.dates import Order
 from app.archives.files import Location, locate
 from app.archives.layouts import Layout
 from app.archives.rows import Archive, Row, at, label
-from app.cli.layout_options import From, Map, Requests, print_notes
+from app.cli import import_traffic
+from app.cli.layout_options import From, Map, Requests, print_notes, print_preview
 from app.domain.errors import InputError
 from app.domain.runs import Source
-from app.formats.words.wording import harmless
 from app.pipeline.imports.importing import Imported, ImportedRun, import_archive
 from app.pipeline.imports.sets import name_taken
 from app.settings import load_settings
@@ -32,7 +32,6 @@ command = typer.Typer(
 )
 
 _PREVIEWED = 3
-_EXCERPT = 160
 
 _Path = Annotated[
     str,
@@ -60,9 +59,18 @@ def import_llmdrift(path: _Path, dry_run: _DryRun = False) -> None:
 @command.command("replies")
 def import_replies(
     path: _Path,
+    traffic: Annotated[
+        bool,
+        typer.Option("--traffic", help="Real users' requests, whose prompts do not repeat."),
+    ] = False,
     set_name: Annotated[
-        str, typer.Option("--set", help="The question set. With the model, it makes the series.")
-    ] = "imported",
+        str | None,
+        typer.Option(
+            "--set",
+            help="The question set, or the traffic's name. With the model, it makes the series. "
+            "Default: imported, or traffic.",
+        ),
+    ] = None,
     public_text: Annotated[
         bool, typer.Option("--public-text", help="Publish prompts and replies, not only rates.")
     ] = False,
@@ -84,8 +92,13 @@ def import_replies(
     """Your own logs, as CSV, JSON Lines, JSON or a workbook.
 
     Each row has model, observed_at, prompt and reply, and may have question_id,
-    class_id, category, expected, language and finish_reason.
+    class_id, category, expected, language, finish_reason and escalated.
+    Traffic may have task, conversation_id, request_id, handled_by and resolved_at.
     """
+    if traffic and family:
+        raise InputError("--family compares models on the same questions, and traffic has none")
+    if set_name is None:
+        set_name = "traffic" if traffic else "imported"
     with at("import replies"):
         options = logs.Options(
             label({"--set": set_name}, "--set", required=True),
@@ -105,7 +118,10 @@ def import_replies(
     tracked = (spec for model in load_settings().config.models for spec in model.questions)
     if options.set_name in set(map(questions.set_name, tracked)):
         raise name_taken(options.set_name)
-    _import(path, lambda location: logs.read(location, options), dry_run)
+    if traffic:
+        import_traffic.run(path, options, dry_run)
+    else:
+        _import(path, lambda location: logs.read(location, options), dry_run)
 
 
 def _option(name: str, value: str) -> str | None:
@@ -135,7 +151,10 @@ def _import(path: str, read: Callable[[Location], Archive], dry_run: bool) -> No
         with open_database() as engine:
             result = import_archive(engine, archive, dry_run=dry_run, progress=status.update)
     if dry_run:
-        print(*map(harmless, _preview(archive, first)), "", sep="\n")
+        rows = (
+            (r.question.place, r.model, r.asked_at, r.question.prompt, r.reading) for r in first
+        )
+        print_preview(archive.fields(), rows)
     if result.runs:
         _print_runs(result.runs)
     print(_summary(result, dry_run))
@@ -147,19 +166,6 @@ def _keeping(first: list[Row], rows: Iterable[Row]) -> Iterator[Row]:
         if len(first) < _PREVIEWED:
             first.append(row)
         yield row
-
-
-def _preview(archive: Archive, rows: list[Row]) -> Iterator[str]:
-    yield from archive.fields()
-    for row in rows:
-        reading = row.reading
-        yield f"{row.question.place}: {row.model}, {row.asked_at:%Y-%m-%d %H:%M} UTC"
-        yield f"  prompt  {_excerpt(row.question.prompt)}"
-        yield f"  reply   {_excerpt(reading.text) or f'({reading.detail or reading.kind})'}"
-
-
-def _excerpt(words: str) -> str:
-    return " ".join(words[:_EXCERPT].split()) + "…" * (len(words) > _EXCERPT)
 
 
 def _print_runs(runs: list[ImportedRun]) -> None:
@@ -211,7 +217,7 @@ def _incomplete(runs: list[ImportedRun], is_log: bool) -> list[str]:
     advice = (
         " Import the missing rows, which join a run if they were asked within 12 hours of it. "
         "If these rows ask other questions than the rest of the set, import them under a --set "
-        "of their own"
+        "of their own, or with --traffic if they are real users' requests"
     )
     return [
         f"no rate for {_counted(count, 'incomplete run')}. A run is one model's rows with no gap "

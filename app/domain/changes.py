@@ -74,6 +74,8 @@ class Finding:
     reach: tuple[str, ...] = ()
     #: Where several hosts serve the model: those that were compared, each with itself.
     hosts: tuple[str, ...] = ()
+    #: Only in traffic, where the first day of "before" is needed, and a category is a task.
+    traffic_since: datetime | None = None
 
     @property
     def categories(self) -> list[str]:

@@ -14,3 +14,11 @@ class NotFound(Exception):
 
 class BadQuery(Exception):
     """A view was asked for something that makes no sense. The site answers 422."""
+
+
+class Elsewhere(NotFound):
+    """A view was asked for something that another page shows. A reader is sent to `path`."""
+
+    def __init__(self, message: str, path: str) -> None:
+        super().__init__(message)
+        self.path = path

@@ -4,8 +4,10 @@ import re
 from datetime import date
 from urllib.parse import quote, urlencode
 
+from app.domain.errors import Elsewhere
 from app.domain.questions import ALL
 from app.domain.rates import Basis, Facet
+from app.domain.runs import Series
 
 
 def link(*steps: object, **query: object) -> str:
@@ -35,6 +37,13 @@ def replies_link(
     """
     only = {key: value for key, value in only.items() if value != ALL or key not in tuple(Facet)}
     return link("/runs", run_id, code=outcome, **only, basis=Basis(basis), release=release)
+
+
+def require_question_set(series: Series) -> Series:
+    """For views that rest on questions being asked again, which traffic's never are."""
+    if series.is_traffic:
+        raise Elsewhere("This is traffic, which has no question set.", link("/traffic", series.id))
+    return series
 
 
 def web_address(text: str | None) -> str | None:

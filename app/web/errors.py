@@ -6,12 +6,13 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
 from psycopg.errors import QueryCanceled
 from pydantic import BaseModel
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
-from app.domain.errors import BadQuery, NotFound
+from app.domain.errors import BadQuery, Elsewhere, NotFound
 from app.web.caching import LIVE
 from app.web.headers import SECURITY
 from app.web.rendering import ExactJSON, render
@@ -21,6 +22,8 @@ _log = logging.getLogger(__name__)
 _RETRY = {"retry-after": "5"}
 #: As nginx logs it. Nobody receives it.
 _READER_LEFT = 499
+#: Where a redirect to a page serves the reader. A program that wants data is told instead.
+_PAGES = ("/models/", "/measures", "/sets/")
 _NOT_FOUND = "There is nothing at this address."
 
 
@@ -57,6 +60,12 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(BadQuery)
     def unanswerable(request: Request, error: Exception) -> Response:
         return _problem(request, 404 if isinstance(error, NotFound) else 422, str(error))
+
+    @app.exception_handler(Elsewhere)
+    def elsewhere(request: Request, error: Elsewhere) -> Response:
+        if request.scope["route"].path.startswith(_PAGES):
+            return RedirectResponse(error.path, headers={**LIVE, **SECURITY})
+        return _problem(request, 404, f"{error} See {error.path}.")
 
     @app.exception_handler(RequestValidationError)
     def invalid(request: Request, error: RequestValidationError) -> Response:

@@ -4,12 +4,15 @@ from typing import Annotated, get_origin
 
 from fastapi import Depends, Query, Request, params
 from fastapi.dependencies.utils import get_flat_params
+from pydantic import BeforeValidator
 
 from app.domain.errors import BadQuery
 from app.store.published.listings import Selection
 from app.views.evidence.releases import LATEST, find_release, moment_of, release_at
 from app.web.context import Database
 
+#: A form sends an empty field for a filter that is not in use.
+Blank = BeforeValidator(lambda value: value or None)
 ModelId = Annotated[str | None, Query(description="A model's id.")]
 
 

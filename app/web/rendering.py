@@ -14,7 +14,7 @@ from app.domain.codes import CODEBOOK, DECLINED, MAIN_OUTCOMES, SHOWN_OUTCOMES
 from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
 from app.formats.words import wording
-from app.formats.words.rate_wording import why_no_rate
+from app.formats.words.rate_wording import scope_of, why_no_rate
 from app.stats.intervals import ROUGH_BELOW
 from app.store.record.withdrawals import QUOTES_WITHDRAWN
 from app.views.links import link, replies_link, web_address
@@ -35,6 +35,7 @@ _templates.globals.update(
     static=static,
     zip=zip,
     rate_id=rate_id,
+    scope_of=scope_of,
     why_no_rate=why_no_rate,
     CODEBOOK=CODEBOOK,
     DECLINED=DECLINED,
@@ -53,6 +54,7 @@ _templates.filters.update(
     points_interval=wording.points_interval,
     day=wording.day,
     duration=wording.duration,
+    waited=wording.waited,
     plural=wording.plural,
     number="{:,}".format,
     moment=lambda moment: f"{wording.day(moment)}, {moment:%H:%M} UTC",

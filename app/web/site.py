@@ -35,6 +35,7 @@ from app.web.public import (
     search,
     status,
     syndication,
+    traffic,
 )
 from app.web.rendering import ExactJSON
 from app.web.review import routes as review
@@ -76,6 +77,8 @@ _ROUTERS = [
     accountability.api,
     audit_pages.router,
     audit_pages.api,
+    traffic.router,
+    traffic.api,
     *review.ROUTERS,
 ]
 

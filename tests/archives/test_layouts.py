@@ -129,3 +129,15 @@ def test_of_a_conversation_the_last_exchange_is_read(tmp_path):
 def test_a_bad_path_is_named(tmp_path, given, cause):
     with pytest.raises(InputError, match=cause):
         codes(write_lines(tmp_path / "log", [BASE]), given)
+
+
+@pytest.mark.parametrize("tool", Tool)
+def test_files_as_each_tool_writes_them(tool):
+    """`docs/importing.md` says how each sample was made."""
+    folder = Path(__file__).parent / "tools"
+    is_batch = tool is Tool.OPENAI_BATCH
+    (path,) = folder.glob("batch-output.*" if is_batch else f"{tool}.*")
+    requests = str(folder / "batch-input.jsonl") if is_batch else None
+    assert codes(path, tool=tool, requests=requests) == "answer refusal refusal blocked failed"
+    rows, _ = imported(path, Layout.parse((), tool, requests))
+    assert rows[0].question.prompt == PROMPT and all("acme-1" in row.model for row in rows)

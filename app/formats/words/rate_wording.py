@@ -4,7 +4,7 @@ from app.domain.codes import Code
 from app.domain.outages import OUTAGE
 from app.domain.questions import ALL
 from app.domain.rates import Basis, Facet, Figures, Rates
-from app.domain.runs import PROBE, Source
+from app.domain.runs import PROBE, TRAFFIC, Source
 from app.formats.words.wording import EXPECTATIONS, OUTCOME_PHRASES, day, interval, percent, plural
 from app.stats.missing import is_enough, missing_of
 
@@ -18,11 +18,21 @@ def scope(figures: Figures) -> str:
     return f"the questions with the {figures.facet} “{figures.slice}”"
 
 
+def scope_of(rates: Rates) -> str:
+    """What the replies of a slice answered, with the set or the log that holds it."""
+    figures = rates.figures
+    if rates.set_version != TRAFFIC:
+        return f"{scope(figures)} in the set “{rates.set_name}”"
+    whole = figures.slice == ALL or figures.facet is Facet.EXPECTED
+    labelled = "" if whole else f" with the {figures.facet} “{figures.slice}”"
+    return f"its users’ requests{labelled} in the log “{rates.set_name}”"
+
+
 def rate_title(model: str, rates: Rates, outcome: str) -> str:
     """Names the rate without giving it."""
     return (
-        f"Share of replies from {model} that {OUTCOME_PHRASES[outcome]}, on {scope(rates.figures)} "
-        f"in the set “{rates.set_name}”, {day(rates.observed_at)}"
+        f"Share of replies from {model} that {OUTCOME_PHRASES[outcome]}, on {scope_of(rates)}, "
+        f"{day(rates.observed_at)}"
     )
 
 
@@ -41,14 +51,15 @@ def why_no_rate(figures: Figures, outage: bool = False) -> str:
 def rate_sentence(model: str, rates: Rates, outcome: str, source: Source, *, rough: bool) -> str:
     """Date, n and interval, with every qualification that must travel with the figure."""
     figures, counts = rates.figures, rates.figures.counts
-    asked = f"{scope(figures)} in the set “{rates.set_name}”"
+    asked, is_traffic = scope_of(rates), rates.set_version == TRAFFIC
     estimate = figures.estimate(outcome)
     if estimate is None:
         why = why_no_rate(figures, outage=rates.outage)
         return f"There is no rate for {model} on {asked} on {day(rates.observed_at)}: {why}."
     parts = [
-        f"When {model} was asked {asked} on {day(rates.observed_at)}, {percent(estimate.value)} "
-        f"of its replies {OUTCOME_PHRASES[outcome]} ({counts.of(outcome):,} of n = {counts.n:,}; "
+        f"When {model} {'got' if is_traffic else 'was asked'} {asked} on {day(rates.observed_at)}, "
+        f"{percent(estimate.value)} of its replies {OUTCOME_PHRASES[outcome]} "
+        f"({counts.of(outcome):,} of n = {counts.n:,}; "
         f"{'rough ' if rough else ''}95% interval {interval(estimate)}"
         f"{'; after review' if rates.basis is Basis.REVIEWED else ''})."
     ]
@@ -59,4 +70,6 @@ def rate_sentence(model: str, rates: Rates, outcome: str, source: Source, *, rou
         )
     if source.name != PROBE and source.credit:
         parts.append(f"The replies were collected by {source.credit.removesuffix('.')}.")
+    if is_traffic:
+        return " ".join([*parts, "The rate describes that day’s users, and no other system."])
     return " ".join([*parts, "The rate describes those questions, not everyday use."])

@@ -121,9 +121,27 @@ def duration(span: timedelta) -> str:
     return plural(int(seconds), "second")
 
 
+def waited(seconds: float | None) -> str:
+    """In two units, such as `3 h 20 min`."""
+    if seconds is None:
+        return "–"
+    if round(seconds) < 3600:
+        (large, small), units = divmod(round(seconds), 60), ("min", "s")
+    elif round(seconds / 60) < 72 * 60:
+        (large, small), units = divmod(round(seconds / 60), 60), ("h", "min")
+    else:
+        (large, small), units = divmod(round(seconds / 3600), 24), ("d", "h")
+    parts = [
+        f"{amount} {unit}" for amount, unit in zip((large, small), units, strict=True) if amount
+    ]
+    return " ".join(parts) or "0 s"
+
+
 def change_period(finding: Finding) -> str:
     first, last = day(finding.last_before), day(finding.first_after)
-    return f"on {last}" if first == last else f"between {first} and {last}"
+    # A day of traffic is the whole day, so nothing lies between two that follow each other.
+    exact = first == last or (finding.traffic_since and not finding.is_date_uncertain)
+    return f"on {last}" if exact else f"between {first} and {last}"
 
 
 def change_title(model: str, finding: Finding) -> str:
@@ -138,6 +156,8 @@ def version_title(model: str, first_seen: date) -> str:
 def change_summary(finding: Finding) -> str:
     """Such as `refusals rose from 12.0% to 31.5%`."""
     shift = finding.headline
+    if finding.traffic_since:
+        return f"{shift.outcome} {requests_of(shift.category, '')} {_movement(finding)}"
     subject = "declined replies" if shift.outcome == "declined" else _PLURALS[Code(shift.outcome)]
     if shift.outcome in UNSETTLED:
         return f"replies{_scope(shift)} {_UNSETTLED} ({subject} {_movement(finding)})"
@@ -147,6 +167,11 @@ def change_summary(finding: Finding) -> str:
 def change_sentence(model: str, finding: Finding) -> str:
     """All of a change in one sentence: who, what, how much, how sure and when."""
     shift = finding.headline
+    if finding.traffic_since:
+        return (
+            f"In the traffic of {model}, the share of {requests_of(shift.category)} that were "
+            f"{shift.outcome} {_movement(finding)} {change_period(finding)} ({shift_size(shift)})."
+        )
     conversion = ""
     if finding.conversion:
         old, new = (_PLURALS[code] for code in finding.conversion)
@@ -170,6 +195,13 @@ def shift_size(shift: Shift) -> str:
     narrow = " for these questions alone" if shift.these_questions_only else ""
     difference = shift.difference
     return f"{points(difference.value)} points, 95% interval {points_interval(difference)}{narrow}"
+
+
+def requests_of(task: str, every: str = "all ") -> str:
+    """Some of a system's traffic, such as `billing requests`."""
+    if task == ALL:
+        return f"{every}requests"
+    return f"{task} requests" if task else "requests with no task"
 
 
 def _scope(shift: Shift) -> str:

@@ -16,6 +16,7 @@ from app.domain.replies import Kind, Reply
 from app.domain.runs import Run, Series
 from app.pipeline.imports.key_points import attach
 from app.pipeline.imports.released import release_of
+from app.pipeline.imports.repeats import require_repeats
 from app.pipeline.imports.runs import store_runs
 from app.pipeline.imports.sets import ImportedSet
 from app.pipeline.publish.coding import PARSER, Parser
@@ -62,6 +63,8 @@ def import_archive(
         require_current(connection, parser)
         lock(connection, Lock.RECORD)
         rows, added, run_ids = _load(connection, archive, progress)
+        if archive.is_log:
+            require_repeats(connection, archive.name, run_ids)
         if not dry_run:
             # Coding is slow and needs no lock. If it is cut short, the next release finishes it.
             connection.commit()

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from app.domain.errors import InputError
 from app.domain.questions import Question
 from app.domain.replies import text_hash
+from app.domain.runs import TRAFFIC
 from app.pipeline.imports.key_points import require_set
 from app.questions.templates import escape, quote
 from app.store.record import answer_keys, catalogue, imports
@@ -28,6 +29,8 @@ def take(connection: Connection, set_name: str, classes: int | None, seed: int) 
     """Whole classes, drawn by `seed`. A larger sample with the same seed holds a smaller one."""
     require_set(connection, set_name)
     set_id, private = imports.newest_set(connection, set_name)
+    if TRAFFIC in imports.versions_of(connection, set_name):
+        raise InputError(f"{quote(set_name)} is traffic: real users' requests, and no question set")
     if private:
         raise InputError(
             f"the set {quote(set_name)} is private, and a set taken from it would publish its "

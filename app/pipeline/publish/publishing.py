@@ -1,6 +1,6 @@
 """Publish a release: one at a time, in one transaction, and only what is new."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, Engine
 
@@ -15,10 +15,11 @@ from app.pipeline.publish.changes import baseline_of, find_change
 from app.pipeline.publish.coding import PARSER, Parser, code_run, with_key
 from app.pipeline.publish.editions import Editor
 from app.pipeline.publish.meanings import meaning_of
+from app.pipeline.publish.traffic_changes import days_to_test, find_traffic_changes
 from app.pipeline.review.reviewing import settle_new_repeats, settle_repeats
 from app.store.db.database import Lock, lock
 from app.store.published.lines import comparable_with
-from app.store.record import catalogue, changes, releases, runs
+from app.store.record import catalogue, changes, releases, runs, traffic
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +70,14 @@ class _Draft:
         self._number = self._previous.number + 1 if self._previous else 1
         self._editor = Editor(connection, self._number, parser)
         self._changes: list[Change] = []
+        #: Series of traffic with new requests, which are tested once all their days are in.
+        self._traffic: dict[str, Series] = {}
 
     def publish(self) -> Published | None:
         for run in runs.due_runs(self._connection):
             self._add(run, catalogue.get_series(self._connection, run.series_id))
+        for series in list(self._traffic.values()):
+            self._test_traffic(series)
         entries = self._editor.entries
         notes = changes.release_notes(self._connection, self._number)
         if not (entries or notes):
@@ -104,6 +109,11 @@ class _Draft:
         settle_new_repeats(connection, run.id, code_run(connection, run.id, self._parser))
         edition = self._editor.update(run, series)
         tested = run.tested
+        if series.is_traffic:
+            if edition and _has_new_replies(edition):
+                self._traffic[series.id], tested = series, False
+            runs.mark_published(connection, run.id, tested=tested)
+            return
         if edition and not edition.reasons:
             annotate_run(connection, run, series, edition, self._parser)
         elif edition and {Reason.PARSER, Reason.KEY_POINTS} & set(edition.reasons):
@@ -117,6 +127,24 @@ class _Draft:
                 self._changes.append(changes.add_change(connection, edition, *found))
             tested = True
         runs.mark_published(connection, run.id, tested=tested)
+
+    def _test_traffic(self, series: Series) -> None:
+        connection = self._connection
+        version = with_key(connection, self._parser, series.set_name).version
+        due, history = days_to_test(connection, traffic.days_of(connection, series.id))
+        if not due:
+            return
+        for run in history:
+            edition = releases.edition_at(connection, run.id)
+            if edition and edition.parser_version != version:
+                self._add(run, series)
+        for run, finding in find_traffic_changes(connection, due, history, version):
+            edition = releases.editions_of(connection, run.id)[-1]
+            # The day may have been published before it was known to be over.
+            edition = replace(edition, release=self._number)
+            self._changes.append(changes.add_change(connection, edition, finding, None))
+        for run in due:
+            runs.mark_published(connection, run.id, tested=True)
 
     def _recode_baseline(self, run: Run, series: Series, version: str) -> None:
         """Revise the baseline, so that a change's "before" is there on the timeline."""

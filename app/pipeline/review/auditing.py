@@ -118,7 +118,7 @@ def audit_of(
 ) -> Audit | None:
     """As of a release, by default the latest. None if there was no audit."""
     release = release or releases.get_release(connection)
-    return _audit_at(connection, series, release) if release else None
+    return _audit_at(connection, series, release) if release and not series.is_traffic else None
 
 
 # Pooling years of runs is slow, and every view of a model asks. A release's audit never changes.

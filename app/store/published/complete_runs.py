@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from app.domain.codes import Code
 from app.domain.rates import Edition
-from app.domain.runs import Series
+from app.domain.runs import TRAFFIC, Series
 from app.store.record.catalogue import select_series, series_from
 from app.store.record.releases import edition_from, select_parser_editions
 from app.store.schema.record import (
@@ -24,7 +24,7 @@ from app.store.schema.record import (
 
 def _with_complete_run(connection: Connection, *where: ColumnElement[bool]) -> list[Series]:
     published = exists().where(editions.c.series_id == series.c.id, editions.c.complete)
-    query = select_series().where(published, *where)
+    query = select_series().where(published, series.c.source != TRAFFIC, *where)
     query = query.order_by(question_sets.c.name, series.c.set_id, series.c.model_id, series.c.id)
     return [series_from(row) for row in connection.execute(query)]
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Double, Row, case, cast, exists, func, select
 from app.domain.codes import DECLINED, OBSERVED
 from app.domain.questions import RANKED, Expected
 from app.domain.rates import Basis, Facet
-from app.domain.runs import PROBE, Origin
+from app.domain.runs import PROBE, TRAFFIC, Origin
 from app.store.record.model_states import renamed_ids
 from app.store.record.rates import count_of, is_current
 from app.store.record.releases import in_force
@@ -51,7 +51,7 @@ class LastRun:
 
 
 def used_sets(connection: Connection, release: int | None = None) -> list[UsedSet]:
-    """The least recently run first."""
+    """The least recently run first. Traffic is no set of questions, and so is never ranked."""
     runs_of = select(func.max(editions.c.observed_at).label("at"))
     runs_of = runs_of if release is None else runs_of.where(editions.c.release <= release)
     last = runs_of.where(editions.c.series_id == series.c.id).lateral()
@@ -65,6 +65,7 @@ def used_sets(connection: Connection, release: int | None = None) -> list[UsedSe
         )
         .add_columns(func.bool_or(series.c.source == PROBE).label("probed"))
         .select_from(question_sets.join(series).join(last, last.c.at.is_not(None)))
+        .where(series.c.source != TRAFFIC)
         .group_by(question_sets.c.id)
     )
     rows = connection.execute(query.order_by("last_run", question_sets.c.id)).all()

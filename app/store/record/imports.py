@@ -74,6 +74,15 @@ class RunSpan(NamedTuple):
     last: datetime
 
 
+class RunShape(NamedTuple):
+    run_id: int
+    first: datetime
+    last: datetime
+    questions: int
+    #: Those that no other run of the series asked.
+    own: int
+
+
 def _stream(connection: Connection, query: Select[Any], size: int = _FETCH) -> Iterator[Row[Any]]:
     with connection.execute(query.execution_options(yield_per=size)) as rows:
         yield from rows
@@ -205,6 +214,26 @@ def spans_near(
         .order_by(runs.c.observed_at)
     )
     return [RunSpan(*row) for row in connection.execute(query)]
+
+
+def shapes_of(connection: Connection, series_id: str) -> list[RunShape]:
+    at = replies.c.asked_at
+    asked = (
+        select(replies.c.run_id, func.min(at).label("first"), func.max(at).label("last"))
+        .add_columns(func.count().over(partition_by=replies.c.question_id).label("runs"))
+        .join(runs)
+        .where(runs.c.series_id == series_id)
+        .group_by(replies.c.run_id, replies.c.question_id)
+        .subquery()
+    )
+    query = select(asked.c.run_id, func.min(asked.c.first), func.max(asked.c.last), func.count())
+    query = query.add_columns(func.count().filter(asked.c.runs == 1)).group_by(asked.c.run_id)
+    return [RunShape(*row) for row in connection.execute(query.order_by(asked.c.run_id))]
+
+
+def count_asked(connection: Connection, series_id: str) -> int:
+    query = select(func.count(replies.c.question_id.distinct())).join(runs)
+    return connection.execute(query.where(runs.c.series_id == series_id)).scalar_one()
 
 
 def has_bundled_run(connection: Connection, series_id: str, observed_at: datetime) -> bool:

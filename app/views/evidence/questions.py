@@ -22,6 +22,7 @@ from app.store.published.standings import UsedSet, used_sets
 from app.store.record.releases import tallies_of
 from app.views.evidence.replies import Replies, replies_from
 from app.views.figures import Table, estimate_cells
+from app.views.links import require_question_set
 from app.views.paging import EVERY_ROW, Listed, Paging
 from app.views.series_words import variant
 
@@ -42,8 +43,12 @@ def sets_of(connection: Connection) -> list[UsedSet]:
     return sorted(used_sets(connection), key=lambda one: (not one.probed, one.name, -one.id))
 
 
+def _series_on(connection: Connection, set_id: int) -> list[Series]:
+    return list(map(require_question_set, evidence.series_on(connection, set_id)))
+
+
 def set_view(connection: Connection, set_id: int, paging: Paging) -> SetView:
-    sources = {one.source for one in evidence.series_on(connection, set_id)}
+    sources = {one.source for one in _series_on(connection, set_id)}
     return SetView(
         summary=summary_of(connection, set_id),
         classes=paging.of(public_classes(connection, set_id, paging.rows)),
@@ -52,12 +57,14 @@ def set_view(connection: Connection, set_id: int, paging: Paging) -> SetView:
 
 
 def questions_table(connection: Connection, set_id: int) -> Table:
+    _series_on(connection, set_id)
     summary_of(connection, set_id)
     found = public_questions(connection, set_id, EVERY_ROW)
     return _COLUMNS, ([getattr(question, name) for name in _COLUMNS] for question in found)
 
 
 def _mirrors(connection: Connection, set_id: int, **which: str) -> list[Question]:
+    _series_on(connection, set_id)
     if found := public_questions(connection, set_id, slice(0, _MOST_MIRRORS), **which):
         return found
     raise NotFound("No public question set has that class or question.")

@@ -11,15 +11,17 @@ from app.domain.errors import BadQuery, NotFound
 from app.domain.questions import ALL, Question
 from app.domain.rates import Basis, Edition, Facet
 from app.domain.runs import Run, Series
-from app.pipeline.publish.rating import subset_figures
+from app.pipeline.publish.rating import figures_of_conversations, subset_figures
 from app.store.published import evidence
 from app.store.published.models import Model, models_by_id
 from app.store.published.replies import PublicReply
 from app.store.published.standings import used_sets
 from app.store.published.timelines import Measure
+from app.store.published.traffic import Period, select_period
 from app.store.record import catalogue, releases
 from app.store.record.rates import rates_of_run
 from app.store.record.runs import get_run
+from app.store.record.traffic import conversations_in
 from app.views.evidence.replies import Replies, replies_from
 from app.views.findings.comparison import in_scope, twins_of
 from app.views.links import link
@@ -136,7 +138,13 @@ def run_view(
     if subset.paired:
         paired = _paired(connection, series, run_id, subset.paired, subset)
         keys = paired if keys is None else keys & paired
-    if measure is None or len(wanted) > 1 or subset.named() or keys is not None:
+    is_published = not (measure is None or len(wanted) > 1 or subset.named() or keys is not None)
+    if series.is_traffic and not is_published:
+        day = edition.observed_at.date()
+        period = Period(series.id, day, day, edition.release, edition.basis)
+        found_in = conversations_in(connection, select_period(connection, period, wanted))
+        measure = Measure(None, figures_of_conversations(found_in)[Facet.CATEGORY, ALL])
+    elif measure is None or not is_published:
         asked = evidence.questions_with(connection, series, run_id, wanted)
         if keys is not None:
             asked = [question for question in asked if question.id in keys]

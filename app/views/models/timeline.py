@@ -22,7 +22,7 @@ from app.store.published.models import Model, models_by_id
 from app.store.published.timelines import Point
 from app.store.record import annotations, catalogue, changes, releases
 from app.views.figures import RATE_COLUMNS, Table, rate_rows
-from app.views.links import link
+from app.views.links import link, require_question_set
 from app.views.models.line import DrawnLine, draw_line
 
 _FIRST_PARSER = "1"
@@ -144,6 +144,7 @@ class Timeline:
 
 
 def timeline_of(connection: Connection, series: Series, filters: Filters) -> Timeline:
+    require_question_set(series)
     release = None
     if filters.release is not None:
         release = releases.get_release(connection, filters.release)

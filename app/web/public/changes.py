@@ -23,6 +23,7 @@ from app.web.attachments import csv_response
 from app.web.context import Database, Id, PageNumber, site_of
 from app.web.drawing import Charts
 from app.web.paging import Page, Paged, Turned
+from app.web.public import traffic
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -55,6 +56,8 @@ def changes_page(
 def change_page(
     request: Request, charts: Charts, db: Database, change_id: Id, page: PageNumber = 1
 ) -> HTMLResponse:
+    if (told := tell_one(db, change_id)).change.finding.traffic_since:
+        return traffic.change_page(request, charts, db, told)
     view = change_view(db, change_id)
     told, picture = view.told, rates_picture(view.timeline)
     flips = Paging(page, _FLIPS_A_PAGE).cut(told.flips)

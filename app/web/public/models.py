@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from app.domain.codes import Outcome
 from app.formats.charts.time import Mark
@@ -17,7 +17,7 @@ from app.store.published.models import Model, list_models
 from app.store.record.catalogue import get_series
 from app.store.record.releases import database_time, get_release
 from app.views.figures import TimelineRun
-from app.views.links import link
+from app.views.links import link, require_question_set
 from app.views.models import timeline_pictures as pictures
 from app.views.models.hosts import Hosts, hosts_of
 from app.views.models.model import ModelWithSeries, SeriesSummary, known_model, model_view
@@ -30,6 +30,7 @@ from app.web.context import Database
 from app.web.drawing import Charts
 from app.web.headers import EMBEDDABLE
 from app.web.paging import Page, Paged, Turned, TurnedLong
+from app.web.parameters import Blank
 from app.web.pictures import Image, image, source_lines
 from app.web.rendering import render
 
@@ -40,8 +41,6 @@ api = APIRouter(prefix="/api/v1", tags=["Models and changes"])
 _EXPLAINED = 6
 
 Chart = Literal["timeline", "mix"]
-#: A form sends an empty field for a filter that is not in use.
-Blank = BeforeValidator(lambda value: value or None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,4 +193,4 @@ def hosts(db: Database, series: Annotated[str, Query(description="A series id.")
 
     `hosts` is empty unless replies named more than one.
     """
-    return hosts_of(db, get_series(db, series), database_time(db))
+    return hosts_of(db, require_question_set(get_series(db, series)), database_time(db))
