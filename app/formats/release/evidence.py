@@ -17,7 +17,7 @@ from app.domain.runs import Origin, Source
 from app.formats.release.rows import ChangeExtent
 
 
-class Asked(NamedTuple):
+class ReplyEvidence(NamedTuple):
     """A reply's `Evidence` without its code, which each edition gives."""
 
     reply_id: int
@@ -65,7 +65,7 @@ class RunEvidence:
     #: Of the change that this run revealed.
     change: ChangeExtent | None
     #: In the order of their ids.
-    replies: Sequence[Asked]
+    replies: Sequence[ReplyEvidence]
     #: Oldest first.
     editions: Sequence[EditionEvidence]
 

@@ -16,7 +16,7 @@ from app.domain.changes import Change
 from app.domain.codes import Code
 from app.domain.rates import Edition, Facet, Rates, class_hash
 from app.domain.runs import Origin, Series
-from app.formats.release.evidence import Asked
+from app.formats.release.evidence import ReplyEvidence
 from app.store.published.replies import select_public_replies
 from app.store.record import catalogue
 from app.store.record.changes import change_from, select_changes
@@ -139,7 +139,7 @@ def rates_by_edition(
 class CodedReply:
     """A reply's evidence, with every code and verdict that it has had."""
 
-    asked: Asked
+    asked: ReplyEvidence
     question_id: str
     #: By parser version.
     codes: dict[str, str]
@@ -169,7 +169,7 @@ def coded_replies(
         query.where(theirs).order_by(r.id)
     ):
         number = numbers[run_id].setdefault(key, len(numbers[run_id]))
-        asked = Asked._make((reply_id, class_hash(class_id), *rest, number))
+        asked = ReplyEvidence._make((reply_id, class_hash(class_id), *rest, number))
         by_id[reply_id] = CodedReply(asked, key, {}, [])
         if reply_id <= last[run_id]:
             found[run_id].append(by_id[reply_id])
