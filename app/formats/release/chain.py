@@ -14,7 +14,7 @@ from app.formats.release import manifest
 from app.formats.release.manifest import Entry
 
 
-class Listed(NamedTuple):
+class ManifestEdition(NamedTuple):
     """An edition as its manifest lists it."""
 
     release: int
@@ -40,10 +40,10 @@ class Listed(NamedTuple):
     absent: Mapping[str, int] = {}
 
 
-_LISTED = TypeAdapter(Listed)
+_LISTED = TypeAdapter(ManifestEdition)
 
 
-def listed_from(release: int, entry: Entry) -> Listed:
+def listed_from(release: int, entry: Entry) -> ManifestEdition:
     return _LISTED.validate_python(entry | {"release": release})
 
 
@@ -62,7 +62,7 @@ class Chain:
         self.times: list[str] = []
         self.formats: set[int] = set()
         #: By run, oldest first.
-        self.editions: defaultdict[int, list[Listed]] = defaultdict(list)
+        self.editions: defaultdict[int, list[ManifestEdition]] = defaultdict(list)
         #: (release, entry) by run.
         self.changes: dict[int, tuple[int, Entry]] = {}
         #: The last entry for each run, and those for notes. Format 1 has neither.

@@ -15,7 +15,7 @@ from app.domain.questions import ALL, Question
 from app.domain.rates import Basis, Facet, Figures, Rates, slice_key
 from app.domain.replies import Reading, text_hash
 from app.formats.release import dictionary, manifest
-from app.formats.release.chain import Chain, Listed
+from app.formats.release.chain import Chain, ManifestEdition
 from app.formats.release.dictionary import File
 from app.formats.release.evidence import EditionEvidence, RunEvidence
 from app.formats.release.rows import Record, change_records, place_of, rate_records
@@ -145,7 +145,7 @@ class Verifier:
             file: TableCheck(file, chunks, self.report) for file, chunks in tables.items()
         }
 
-    def run(self, run: RunEvidence) -> list[Listed] | None:
+    def run(self, run: RunEvidence) -> list[ManifestEdition] | None:
         """Gives the run's editions, or None if its evidence is not of those that were listed."""
         report, place = self.report, f"run {run.run}"
         listed = self.chain.editions.get(run.run)
@@ -161,7 +161,7 @@ class Verifier:
         report.compare(
             place, "the number of replies", len(run.replies), len(run.editions[-1].codes)
         )
-        published: list[tuple[Rates, Listed]] = []
+        published: list[tuple[Rates, ManifestEdition]] = []
         for edition, entry in zip(run.editions, listed, strict=True):
             published += [(rates, entry) for rates in _rates_of(edition, entry)]
             standing = {place_of(rates.figures): rates.figures for rates, _ in published}
@@ -178,7 +178,7 @@ class Verifier:
         self,
         run: RunEvidence,
         edition: EditionEvidence,
-        entry: Listed,
+        entry: ManifestEdition,
         standing: Mapping[tuple[str, bool, str], Figures],
     ) -> None:
         """A reviewed edition holds only the rows that differ, so all that stand are compared."""
@@ -221,7 +221,9 @@ class Verifier:
                 report.compare(where, "the list of bounds", _bounds(theirs), _bounds(ours))
         report.checked["rates"] += sum(len(row.figures.outcomes) for row in edition.rates)
 
-    def _changes(self, file: File, run: RunEvidence, listed: Sequence[Listed]) -> Iterable[Record]:
+    def _changes(
+        self, file: File, run: RunEvidence, listed: Sequence[ManifestEdition]
+    ) -> Iterable[Record]:
         if run.change is None or run.run not in self.chain.changes:
             return ()
         release, entry = self.chain.changes[run.run]
@@ -283,7 +285,7 @@ def _close(first: Sequence[float], second: Sequence[float]) -> bool:
     return all(abs(a - b) <= _SLACK for a, b in zip_longest(first, second, fillvalue=-1.0))
 
 
-def _rates_of(edition: EditionEvidence, entry: Listed) -> Iterator[Rates]:
+def _rates_of(edition: EditionEvidence, entry: ManifestEdition) -> Iterator[Rates]:
     for row in edition.rates:
         yield Rates(
             id=row.id,
@@ -304,7 +306,7 @@ def _rates_of(edition: EditionEvidence, entry: Listed) -> Iterator[Rates]:
 
 
 def _rates(
-    file: File, run: RunEvidence, published: Iterable[tuple[Rates, Listed]]
+    file: File, run: RunEvidence, published: Iterable[tuple[Rates, ManifestEdition]]
 ) -> Iterator[Record]:
     by_category = file.columns is dictionary.RATE_COLUMNS
     parser_only = file in dictionary.PARSER_ONLY

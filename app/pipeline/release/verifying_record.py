@@ -11,7 +11,7 @@ from app.domain.questions import ALL
 from app.domain.rates import Facet, Release
 from app.domain.replies import text_hash
 from app.formats.release import dictionary, manifest
-from app.formats.release.chain import Listed, listed_from
+from app.formats.release.chain import ManifestEdition, listed_from
 from app.pipeline.publish.coding import PARSER, Parser
 from app.pipeline.publish.meanings import meaning_of
 from app.pipeline.publish.rating import tally_of
@@ -64,7 +64,7 @@ def _check_releases(export: Export, verifier: Verifier, last: int) -> None:
 
 
 def _check_rows(
-    connection: Connection, stored: StoredRun, listed: Sequence[Listed], report: Report
+    connection: Connection, stored: StoredRun, listed: Sequence[ManifestEdition], report: Report
 ) -> None:
     """The copies that pages read, which no file holds."""
     tallies = releases.tallies_of(connection, [edition.id for edition in stored.editions])
@@ -76,7 +76,7 @@ def _check_rows(
         place = f"run {entry.run} in release {entry.release}"
         described = manifest.edition_entry(edition, stored.series, entry.rates)
         for name, *values in zip(
-            Listed._fields, listed_from(edition.release, described), entry, strict=True
+            ManifestEdition._fields, listed_from(edition.release, described), entry, strict=True
         ):
             report.compare(place, f"the stored {name}", *values)
         whole = [row for row in wholes if row.edition_id <= edition.id][-1].figures

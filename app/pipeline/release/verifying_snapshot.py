@@ -14,7 +14,7 @@ from app.domain.questions import Expected, Question
 from app.domain.rates import Basis, class_hash
 from app.domain.replies import Kind, Reading, text_hash
 from app.formats.release import dictionary, evidence, manifest, package
-from app.formats.release.chain import Listed, require_known
+from app.formats.release.chain import ManifestEdition, require_known
 from app.formats.release.evidence import RunEvidence
 from app.formats.release.meaning import RunMeaning
 from app.formats.release.rows import credit_cells
@@ -128,7 +128,7 @@ class _Replies:
             dictionary.REPLIES, files.chunks(dictionary.REPLIES.name), self._report
         )
 
-    def check(self, run: RunEvidence, listed: Sequence[Listed]) -> None:
+    def check(self, run: RunEvidence, listed: Sequence[ManifestEdition]) -> None:
         entry = listed[-1]
         parsed = [e for e, at in zip(run.editions, listed, strict=True) if at.basis is Basis.PARSER]
         shared = {
