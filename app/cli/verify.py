@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.progress import Progress as Bar
+from rich.progress import RunProgress as Bar
 
 from app.cli.release_option import find_release
 from app.domain.errors import InputError
 from app.formats.words.wording import harmless, plural
-from app.pipeline.release.verifying import Progress, Report
+from app.pipeline.release.verifying import Report, RunProgress
 from app.pipeline.release.verifying_record import verify_record
 from app.pipeline.release.verifying_snapshot import verify_snapshot
 from app.store.db.database import open_database
@@ -67,7 +67,7 @@ def verify(
         print("To rule out a forged whole, compare that hash with the publisher's, or use --hash.")
 
 
-def _verify(snapshot: Path | None, number: int | None, progress: Progress) -> Report | None:
+def _verify(snapshot: Path | None, number: int | None, progress: RunProgress) -> Report | None:
     if snapshot:
         return verify_snapshot(snapshot, progress=progress)
     with open_database() as engine:

@@ -36,7 +36,7 @@ _KEPT = 100
 #: Another build of SciPy may round a bound the other way. The hashes allow no such slack.
 _SLACK = 1.5 * 10**-DECIMALS
 
-Progress = Callable[[int, int], None]
+RunProgress = Callable[[int, int], None]
 
 
 @dataclass
@@ -126,7 +126,7 @@ class TableCheck:
 class Verifier:
     """Give it the manifests, then every run in the files' order, and then call `end`."""
 
-    def __init__(self, report: Report, parser: Parser, progress: Progress) -> None:
+    def __init__(self, report: Report, parser: Parser, progress: RunProgress) -> None:
         self.chain = Chain()
         self.report = report
         self._parser = parser

@@ -16,7 +16,7 @@ from app.pipeline.publish.coding import PARSER, Parser
 from app.pipeline.publish.meanings import meaning_of
 from app.pipeline.publish.rating import tally_of
 from app.pipeline.release.exporting import Export, StoredRun
-from app.pipeline.release.verifying import Progress, Report, Verifier
+from app.pipeline.release.verifying import Report, RunProgress, Verifier
 from app.pipeline.release.verifying_meaning import check_meaning, check_notes
 from app.settings import SiteConfig
 from app.store.published import exports
@@ -31,7 +31,7 @@ def verify_record(
     engine: Engine,
     release: Release,
     parser: Parser = PARSER,
-    progress: Progress = lambda done, total: None,
+    progress: RunProgress = lambda done, total: None,
 ) -> Report:
     export, report = Export(engine, release, SiteConfig()), Report()
     verifier = Verifier(report, parser, progress)

@@ -20,7 +20,7 @@ from app.formats.release.meaning import RunMeaning
 from app.formats.release.rows import credit_cells
 from app.formats.release.snapshot_files import Damaged, SnapshotFiles, open_snapshot
 from app.pipeline.publish.coding import PARSER, Parser
-from app.pipeline.release.verifying import Progress, Report, TableCheck, Verifier
+from app.pipeline.release.verifying import Report, RunProgress, TableCheck, Verifier
 from app.pipeline.release.verifying_meaning import check_meaning, check_notes
 from app.store.published.replies import Withheld
 
@@ -34,7 +34,7 @@ _READING = ("finish_reason", "detail", "served_model", "host", "fingerprint")
 
 
 def verify_snapshot(
-    path: Path, parser: Parser = PARSER, progress: Progress = lambda done, total: None
+    path: Path, parser: Parser = PARSER, progress: RunProgress = lambda done, total: None
 ) -> Report:
     report = Report()
     with open_snapshot(path) as files:
