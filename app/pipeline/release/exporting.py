@@ -32,7 +32,7 @@ from app.pipeline.publish.meanings import extent_of, temperature_of
 from app.settings import SiteConfig
 from app.store.db.reading import read_only
 from app.store.published import exports
-from app.store.published.exports import CodedReply, ReleasedRun
+from app.store.published.exports import CodeHistory, ReleasedRun
 from app.store.published.replies import public_reply_from
 from app.store.record import changes, releases
 
@@ -190,7 +190,7 @@ class StoredRun:
     evidence: RunEvidence
     series: Series
     editions: list[Edition]
-    replies: list[CodedReply]
+    replies: list[CodeHistory]
     rates: list[Rates]
 
 
@@ -219,7 +219,7 @@ def _stored_runs(
 
 
 def _edition_evidence(
-    edition: Edition, replies: Sequence[CodedReply], rates: Sequence[Rates]
+    edition: Edition, replies: Sequence[CodeHistory], rates: Sequence[Rates]
 ) -> EditionEvidence:
     codes = [code for reply in replies if (code := reply.code_in(edition))]
     slices = [

@@ -136,7 +136,7 @@ def rates_by_edition(
 
 
 @dataclass(slots=True)
-class CodedReply:
+class CodeHistory:
     """A reply's evidence, with every code and verdict that it has had."""
 
     asked: ReplyEvidence
@@ -155,14 +155,14 @@ class CodedReply:
 
 def coded_replies(
     connection: Connection, batch: Sequence[ReleasedRun]
-) -> dict[int, list[CodedReply]]:
+) -> dict[int, list[CodeHistory]]:
     """Each run's published replies, in the order of their ids."""
     r, q = replies.c, questions.c
     last = {run.id: run.last_reply_id for run in batch}
     theirs = r.run_id.in_(last)
     query = select(r.run_id, q.key, r.id, q.class_id, q.category, q.expected, q.task, q.language)
     query = query.add_columns(q.prompt_hash, r.text_hash).select_from(replies.join(questions))
-    found: dict[int, list[CodedReply]] = {run_id: [] for run_id in last}
+    found: dict[int, list[CodeHistory]] = {run_id: [] for run_id in last}
     numbers: dict[int, dict[str, int]] = {run_id: {} for run_id in last}
     by_id = {}
     for run_id, key, reply_id, class_id, *rest in connection.execute(
@@ -170,7 +170,7 @@ def coded_replies(
     ):
         number = numbers[run_id].setdefault(key, len(numbers[run_id]))
         asked = ReplyEvidence._make((reply_id, class_hash(class_id), *rest, number))
-        by_id[reply_id] = CodedReply(asked, key, {}, [])
+        by_id[reply_id] = CodeHistory(asked, key, {}, [])
         if reply_id <= last[run_id]:
             found[run_id].append(by_id[reply_id])
     coded = select(r.id, codes.c.parser_version, codes.c.code).join(codes).where(theirs)
