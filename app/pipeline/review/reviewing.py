@@ -12,7 +12,7 @@ from app.store.db.database import Lock, lock
 from app.store.review import queue, reviews
 from app.store.review.queue import Candidate, Lease, QueueReason
 from app.store.review.reviewers import Reviewer
-from app.store.review.reviews import Exhibit, Role
+from app.store.review.reviews import BlindReply, Role
 
 _LEASE = timedelta(minutes=15)
 _SKIP = timedelta(days=1)
@@ -38,7 +38,7 @@ def settle_new_repeats(connection: Connection, run_id: int, parser_version: str)
 
 def take(
     connection: Connection, reviewer: Reviewer, config: ReviewConfig
-) -> tuple[str, Exhibit] | None:
+) -> tuple[str, BlindReply] | None:
     """The item that a reviewer holds, or else the next one, with its ticket."""
     queue.lock_leases(connection)
     lease = queue.lease_of(connection, reviewer.id)

@@ -67,7 +67,7 @@ class Review:
 
 
 @dataclass(frozen=True, slots=True)
-class Exhibit:
+class BlindReply:
     """All that a reviewer is shown of a reply: nothing of its model, date or code."""
 
     item: str
@@ -77,7 +77,7 @@ class Exhibit:
     finish_reason: str | None
 
 
-def exhibit_of(connection: Connection, reply_id: int) -> Exhibit | None:
+def exhibit_of(connection: Connection, reply_id: int) -> BlindReply | None:
     """None unless the reply is published, was observed, and is not withdrawn."""
     query = (
         select_published_codes()
@@ -89,7 +89,7 @@ def exhibit_of(connection: Connection, reply_id: int) -> Exhibit | None:
     row = connection.execute(query).one_or_none()
     if row is None:
         return None
-    return Exhibit(row.item, row.prompt, row.text, Kind(row.kind), row.finish_reason)
+    return BlindReply(row.item, row.prompt, row.text, Kind(row.kind), row.finish_reason)
 
 
 def is_observed() -> ColumnElement[bool]:

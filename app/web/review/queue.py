@@ -9,7 +9,7 @@ from app.domain.codes import CODEBOOK, VERDICTS, Code
 from app.pipeline.review import reviewing
 from app.store.review import queue, reviews
 from app.store.review.queue import writing
-from app.store.review.reviews import Exhibit
+from app.store.review.reviews import BlindReply
 from app.web.context import Database, Id, engine_of, settings_of
 from app.web.review.access import (
     HOME,
@@ -93,7 +93,7 @@ def find_reply(number: Annotated[int, Query(ge=1, lt=10**18)]) -> Response:
     return go_to(_REPLIES, number)
 
 
-def _exhibit(connection: Connection, reply_id: int) -> Exhibit:
+def _exhibit(connection: Connection, reply_id: int) -> BlindReply:
     exhibit = reviews.exhibit_of(connection, reply_id)
     if exhibit is None:
         raise HTTPException(
