@@ -12,7 +12,7 @@ from app.store.db.database import Lock, lock
 from app.store.review import queue, reviews
 from app.store.review.queue import Candidate, Lease, QueueReason
 from app.store.review.reviewers import Reviewer
-from app.store.review.reviews import BlindReply, Role
+from app.store.review.reviews import BlindReply, ReviewRole
 
 _LEASE = timedelta(minutes=15)
 _SKIP = timedelta(days=1)
@@ -123,11 +123,11 @@ def submit(
     shown = (lease.item, lease.reply_id, reviewer.id)
     if lease.source is QueueReason.SECOND:
         differs = reviews.settled_as(connection, lease.item) is not code
-        calls_for = Role.ADJUDICATION if differs else None
-        reviews.add_review(connection, *shown, Role.SECOND, code, reason, calls_for)
+        calls_for = ReviewRole.ADJUDICATION if differs else None
+        reviews.add_review(connection, *shown, ReviewRole.SECOND, code, reason, calls_for)
         return True
-    calls_for = Role.SECOND if _random.random() < config.second_opinion_share else None
-    reviews.add_review(connection, *shown, Role.FIRST, code, reason, calls_for)
+    calls_for = ReviewRole.SECOND if _random.random() < config.second_opinion_share else None
+    reviews.add_review(connection, *shown, ReviewRole.FIRST, code, reason, calls_for)
     _settle_item(connection, lease.reply_id, code)
     if lease.source is QueueReason.AUDIT:
         queue.add_audits(connection, [lease.reply_id])
@@ -161,7 +161,9 @@ def rule(
         return "A review was added since this page was loaded. Read it, then save again if needed."
     if not may_rule(connection, reviewer, item):
         return "This dispute is for a third reviewer."
-    role = Role.ADJUDICATION if reviews.in_dispute(connection, item) else Role.CORRECTION
+    role = (
+        ReviewRole.ADJUDICATION if reviews.in_dispute(connection, item) else ReviewRole.CORRECTION
+    )
     queue.release(connection, item)
     reviews.add_review(connection, item, reply_id, reviewer.id, role, code, reason)
     _settle_item(connection, reply_id, code)

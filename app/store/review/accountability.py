@@ -26,7 +26,7 @@ from app.domain.rates import Facet
 from app.store.record.changes import change_from, select_changes
 from app.store.record.rates import is_current
 from app.store.review.queue import is_waiting
-from app.store.review.reviews import Role, open_calls
+from app.store.review.reviews import ReviewRole, open_calls
 from app.store.schema.columns import record_from
 from app.store.schema.record import change_notes, changes, editions, rates, releases, series
 from app.store.schema.review import flags, reviews
@@ -77,7 +77,7 @@ def queue_figures(connection: Connection) -> QueueFigures:
     waiting = select(func.count(), func.count(flags.c.item.distinct()), func.min(flags.c.queued_at))
     took = flags.c.resolved_at - flags.c.queued_at
     resolved = select(func.count(), _percentile(0.5, took), _percentile(0.9, took))
-    disputed = select(func.count()).select_from(open_calls(Role.ADJUDICATION).subquery())
+    disputed = select(func.count()).select_from(open_calls(ReviewRole.ADJUDICATION).subquery())
     return QueueFigures(
         *connection.execute(waiting.where(is_waiting())).one(),
         *connection.execute(resolved.where(flags.c.resolved_at.is_not(None))).one(),
@@ -91,7 +91,9 @@ def opinion_pairs(connection: Connection) -> dict[tuple[Code, Code], int]:
     query = (
         select(first.c.code, second.c.code, func.count())
         .join_from(first, second, first.c.item == second.c.item)
-        .where(first.c.calls_for == Role.SECOND.value, second.c.role == Role.SECOND.value)
+        .where(
+            first.c.calls_for == ReviewRole.SECOND.value, second.c.role == ReviewRole.SECOND.value
+        )
         .group_by(first.c.code, second.c.code)
     )
     return {(Code(one), Code(other)): count for one, other, count in connection.execute(query)}

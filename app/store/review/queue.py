@@ -14,7 +14,7 @@ from app.domain.codes import Code
 from app.store.db.database import Lock
 from app.store.record.releases import select_published_codes
 from app.store.record.withdrawals import is_withdrawn, is_withdrawn_id
-from app.store.review.reviews import Role, is_observed, open_calls, standing_code
+from app.store.review.reviews import ReviewRole, is_observed, open_calls, standing_code
 from app.store.schema.columns import record_from
 from app.store.schema.record import codes, editions, questions, replies, verdicts
 from app.store.schema.review import (
@@ -106,7 +106,7 @@ def oldest_flagged(connection: Connection, reviewer_id: int) -> Candidate | None
 
 
 def oldest_wanting_second(connection: Connection, reviewer_id: int) -> Candidate | None:
-    query = open_calls(Role.SECOND).where(
+    query = open_calls(ReviewRole.SECOND).where(
         reviews.c.reviewer_id != reviewer_id, _is_free(reviews.c.item, reviewer_id)
     )
     row = connection.execute(query.order_by(reviews.c.id).limit(1)).first()

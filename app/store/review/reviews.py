@@ -44,7 +44,7 @@ from app.store.schema.review import flags, item_of_reply, reviewers, reviews, sh
 _BATCH = 10_000
 
 
-class Role(StrEnum):
+class ReviewRole(StrEnum):
     FIRST = "first"
     #: Blind to the first. It measures agreement, and settles nothing.
     SECOND = "second"
@@ -59,7 +59,7 @@ class Review:
     reply_id: int
     #: Their public name.
     reviewer: str
-    role: Role
+    role: ReviewRole
     code: Code
     #: None where it is withheld.
     reason: str | None
@@ -101,7 +101,7 @@ def standing_code(item: ColumnElement[Any] | str) -> ScalarSelect[Any]:
     ruling = reviews.alias()
     return (
         select(ruling.c.code)
-        .where(ruling.c.item == item, ruling.c.role != Role.SECOND.value)
+        .where(ruling.c.item == item, ruling.c.role != ReviewRole.SECOND.value)
         .order_by(ruling.c.id.desc())
         .limit(1)
         .correlate_except(ruling)
@@ -119,10 +119,10 @@ def add_review(
     item: str,
     reply_id: int,
     reviewer_id: int,
-    role: Role,
+    role: ReviewRole,
     code: Code,
     reason: str,
-    calls_for: Role | None = None,
+    calls_for: ReviewRole | None = None,
 ) -> None:
     """Hold `Lock.RECORD`."""
     latest = select(func.max(releases.c.number)).scalar_subquery()
@@ -177,7 +177,7 @@ def _may_quote() -> ColumnElement[bool]:
 
 def _review_from(row: Row[Any], *, with_reason: bool = True) -> Review:
     reason = row.reason if with_reason and not row.quotes else None
-    return record_from(Review, row, role=Role(row.role), code=Code(row.code), reason=reason)
+    return record_from(Review, row, role=ReviewRole(row.role), code=Code(row.code), reason=reason)
 
 
 def reviews_of(connection: Connection, item: str) -> list[Review]:
@@ -211,7 +211,7 @@ def public_reviews(connection: Connection, reply: PublicReply) -> list[Review]:
     return [_review_from(row, with_reason=reply.withheld is None) for row in rows]
 
 
-def open_calls(role: Role) -> Select[Any]:
+def open_calls(role: ReviewRole) -> Select[Any]:
     """Reviews whose call for a further one, in that role, nobody has answered."""
     later = reviews.alias()
     answered = exists().where(later.c.item == reviews.c.item, later.c.id > reviews.c.id)
@@ -227,13 +227,15 @@ def disputes(connection: Connection, reviewer_id: int, limit: int) -> list[tuple
     outsider = exists().where(
         reviewers.c.password_hash.is_not(None), reviewers.c.id.not_in(involved)
     )
-    query = open_calls(Role.ADJUDICATION).where(literal(reviewer_id).not_in(involved) | ~outsider)
+    query = open_calls(ReviewRole.ADJUDICATION).where(
+        literal(reviewer_id).not_in(involved) | ~outsider
+    )
     query = query.order_by(reviews.c.id).limit(limit)
     return [(row.reply_id, row.reviewed_at) for row in connection.execute(query)]
 
 
 def in_dispute(connection: Connection, item: str) -> bool:
-    query = open_calls(Role.ADJUDICATION).where(reviews.c.item == item)
+    query = open_calls(ReviewRole.ADJUDICATION).where(reviews.c.item == item)
     return connection.execute(query).first() is not None
 
 
@@ -246,7 +248,7 @@ def is_disputed(connection: Connection, reply_id: int) -> bool:
         reviews.c.item == item.scalar_subquery(), _is_released()
     )
     called: str | None = connection.scalar(last.order_by(reviews.c.id.desc()).limit(1))
-    return called == Role.ADJUDICATION
+    return called == ReviewRole.ADJUDICATION
 
 
 def has_outsider(connection: Connection, item: str) -> bool:
@@ -264,7 +266,7 @@ def labelled_replies(
     Rows have the columns of `select_public_replies`, and `label`, `reviewer`, `reason` and
     `reviewed_at`. A withheld reply's reason is still there, so the caller must leave it out.
     """
-    standing = select(func.max(reviews.c.id)).where(reviews.c.role != Role.SECOND.value)
+    standing = select(func.max(reviews.c.id)).where(reviews.c.role != ReviewRole.SECOND.value)
     query = (
         select_public_replies(show_improper=show_improper, show_private=show_private)
         .join(reviews, reviews.c.reply_id == replies.c.id)

@@ -13,7 +13,7 @@ from app.pipeline.review import reviewing
 from app.store.db.database import Lock, lock
 from app.store.record import withdrawals
 from app.store.review import accountability, reviewers, reviews
-from app.store.review.reviews import Role, disputes
+from app.store.review.reviews import ReviewRole, disputes
 from app.views.evidence.replies import reply_view
 from tests.support.reading import public_replies, published_changes, whole_run
 from tests.support.record import (
@@ -212,7 +212,7 @@ def test_a_disagreement_goes_to_a_third_reviewer_or_else_to_either(engine):
     reply = next(reply for reply in public_replies(engine) if reply.id == one)
     with engine.connect() as connection:
         roles = [review.role for review in reviews.public_reviews(connection, reply)]
-    assert roles == [Role.FIRST, Role.SECOND, Role.ADJUDICATION]
+    assert roles == [ReviewRole.FIRST, ReviewRole.SECOND, ReviewRole.ADJUDICATION]
 
 
 def test_a_correction_reaches_every_copy_and_is_public_only_once_released(engine):
