@@ -7,7 +7,7 @@ from importlib.resources import files
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class ResultRow:
     """One result, ready to print."""
 
     label: str
@@ -20,7 +20,7 @@ class Section:
 
     title: str
     note: str
-    rows: tuple[Figure, ...]
+    rows: tuple[ResultRow, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ def figures() -> SimulationResults:
     """The packaged result of `observatory simulate --json app/stats/figures.json`."""
     stored = json.loads((files("app.stats") / "figures.json").read_bytes())
     sections = (
-        Section(each["title"], each["note"], tuple(Figure(**row) for row in each["rows"]))
+        Section(each["title"], each["note"], tuple(ResultRow(**row) for row in each["rows"]))
         for each in stored["sections"]
     )
     return SimulationResults(stored["seed"], stored["command"], tuple(sections))

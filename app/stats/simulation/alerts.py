@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 from numpy.random import Generator
 
 from app.domain.changes import Finding
-from app.stats.figures import Figure, Section
+from app.stats.figures import ResultRow, Section
 from app.stats.intervals import Z95
 from app.stats.simulation.scoring import caught, frequency, share
 from app.stats.simulation.tracking import Conditions, date_of, first_alerts_of, track
@@ -34,7 +34,7 @@ def false_alerts(rng: Generator, effort: float) -> Section:
             asked = [fmean(day.confirmation_asked for day in year) for year in years]
             mean, margin = fmean(asked), Z95 * stdev(asked) / len(asked) ** 0.5
             measured = f"{mean:.1%} ({max(0, mean - margin):.1%}–{mean + margin:.1%}) more calls"
-            costs.append(Figure(f"Cost of confirmations. {label}", measured))
+            costs.append(ResultRow(f"Cost of confirmations. {label}", measured))
     note = (
         "Daily runs of 360 prompts × 5 samples in 10 categories, 20% declined and 2% flagged. Each "
         "year is a new model with 14 baseline runs, and a confirmation shares its day's wobble. "
@@ -87,7 +87,7 @@ def real_changes(rng: Generator, effort: float) -> Section:
     return Section("Real changes", note, tuple(rows))
 
 
-def _steps(rng: Generator, trials: int) -> list[Figure]:
+def _steps(rng: Generator, trials: int) -> list[ResultRow]:
     next_day, repeated, gradual, dated, covered = [], [], [], [], []
     for size in (0.03, 0.05, 0.2) * trials:
         alerts = {day.number: day.alert for day in track(rng, [size] * 14, _USUAL) if day.alert}
@@ -103,7 +103,7 @@ def _steps(rng: Generator, trials: int) -> list[Figure]:
                 if (shift.category, shift.outcome) == ("all", "declined")
             ]
     return [
-        Figure("Steps alerted again the next day", f"{sum(next_day)} of {len(next_day):,}"),
+        ResultRow("Steps alerted again the next day", f"{sum(next_day)} of {len(next_day):,}"),
         share("Steps with a second alert in the two weeks", repeated),
         share("Steps wrongly called gradual", gradual),
         share("Steps that lie between the alert's two dates", dated),

@@ -11,7 +11,7 @@ from app.domain.codes import Code
 from app.domain.counts import Counts, Estimate
 from app.stats.audit import corrected_rate
 from app.stats.differences import compare_pairs
-from app.stats.figures import Figure, Section
+from app.stats.figures import ResultRow, Section
 from app.stats.intervals import exact_interval, rate_interval, t95, wilson_interval
 from app.stats.simulation.population import (
     MIRRORS,
@@ -77,7 +77,7 @@ def plain_korn_graubard(counts: Sequence[int]) -> Estimate:
     return exact_interval(rate, min(total, effective))
 
 
-def _paired(rng: Generator, trials: int, classes: int) -> Figure:
+def _paired(rng: Generator, trials: int, classes: int) -> ResultRow:
     """Two models at 10% and 20%, whose log-odds for a question have a correlation of 0.8."""
     first = spread(rng, trials, classes)
     second = 0.8 * first + 0.6 * spread(rng, trials, classes)
@@ -105,7 +105,7 @@ def audit(rng: Generator, effort: float) -> Section:
     return Section("Audit-corrected rate", note, tuple(rows))
 
 
-def _audit_rows(rng: Generator, trials: int, rate: float) -> Iterator[Figure]:
+def _audit_rows(rng: Generator, trials: int, rate: float) -> Iterator[ResultRow]:
     true = np.array(declined_counts(rng, trials, _AUDIT_CLASSES, rate))
     kinds = (
         (Code.DEFLECTION, Code.DEFLECTION),

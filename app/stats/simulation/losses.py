@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from app.stats.figures import Figure, Section
+from app.stats.figures import ResultRow, Section
 from app.stats.intervals import rate_interval
 from app.stats.missing import bounded_interval, is_enough
 from app.stats.simulation.population import MIRRORS, SAMPLES, declined_counts
@@ -50,7 +50,7 @@ def missing_replies(rng: Generator, effort: float) -> Section:
 
 def _biased(
     rng: Generator, runs: dict[tuple[int, float], _Ints], kind: str, scored: int
-) -> Iterator[Figure]:
+) -> Iterator[ResultRow]:
     cases: dict[str, list[bool]] = {}
     seldom: list[bool] = []
     for (classes, rate), declined in runs.items():
@@ -71,14 +71,14 @@ def _biased(
         yield share(f"Coverage when {kind} are lost, in all the rarer cases", seldom)
 
 
-def _cost(rng: Generator, declined: _Ints) -> Figure:
+def _cost(rng: Generator, declined: _Ints) -> ResultRow:
     ours = whole = 0.0
     for counts in declined:
         declines, answers = rng.binomial(counts, 0.01), rng.binomial(_CLASS_SIZE - counts, 0.01)
         if found := bounded_interval(_classes(counts - declines, declines + answers)):
             plain = rate_interval([(count, _CLASS_SIZE) for count in counts.tolist()])
             ours, whole = ours + found.high - found.low, whole + plain.high - plain.low
-    return Figure("Width with 1% lost at random: 60 classes, 20%", f"{ours / whole:.2f} times")
+    return ResultRow("Width with 1% lost at random: 60 classes, 20%", f"{ours / whole:.2f} times")
 
 
 def _classes(counts: _Ints, lost: _Ints) -> list[tuple[int, int, int]]:
