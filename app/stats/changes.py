@@ -12,7 +12,7 @@ from app.domain.questions import Question
 from app.stats.detection.contrast import LEAST_WOBBLE, contrast
 from app.stats.detection.evidence import History, Split
 from app.stats.detection.findings import describe
-from app.stats.detection.runs import IS_UNSETTLED, TESTED, Array, Layout
+from app.stats.detection.runs import IS_UNSETTLED, TESTED, Array, RunColumns
 
 #: The most runs that are ever looked at, the new one included.
 HISTORY_RUNS = 60
@@ -98,7 +98,7 @@ def _history(
     if not asked:
         return None
     several = len({host for run in runs for host in run.by_host if host}) > 1
-    layout = Layout.of(asked, sorted(runs[-1].by_host) if several else ())
+    layout = RunColumns.of(asked, sorted(runs[-1].by_host) if several else ())
     counts = layout.stack(runs)
     # A run that shares no host or no question with the new one is no part of its history.
     alike = counts.sum(axis=(1, 2)) > 0
@@ -109,7 +109,7 @@ def _history(
     return History(dates, counts if alike.all() else counts[alike], layout, start)
 
 
-def _alert_z(layout: Layout) -> Array:
+def _alert_z(layout: RunColumns) -> Array:
     """The two-sided Bonferroni bar for each [outcome, scope]."""
     risk = np.full((len(TESTED), len(layout.names)), _WHOLE_SET_RISK)
     risk[:, 1:] = _CATEGORY_RISK / max(len(layout.names) - 1, 1)

@@ -17,7 +17,7 @@ from app.domain.counts import Counts, DatedTally
 from app.formats.words.wording import change_sentence
 from app.stats.changes import HISTORY_RUNS, confirm, detect
 from app.stats.detection.contrast import contrast, wobble
-from app.stats.detection.runs import ArrayTally, Layout
+from app.stats.detection.runs import ArrayTally, RunColumns
 from tests.support.series import alerts, day, make_questions, steady
 
 QUESTIONS = make_questions(360, categories=10, mirrors=6)
@@ -133,7 +133,7 @@ def test_a_wobbly_series_needs_a_bigger_move_than_a_calm_one(run):
 
 
 def test_earlier_steps_are_not_taken_for_wobble(run):
-    layout = Layout.of(QUESTIONS)
+    layout = RunColumns.of(QUESTIONS)
     runs = layout.stack(dated(run(3 * (number // 5 % 2)) for number in range(20)))
     assert wobble(contrast(runs[:-1], runs[1:], layout), 19)[0, 0] < 0.007**2
 
@@ -226,7 +226,7 @@ def test_runs_before_the_last_change_or_the_horizon_are_no_baseline(run):
 
 
 def test_the_statistic_is_mantel_and_haenszels(run):
-    layout = Layout.of(QUESTIONS)
+    layout = RunColumns.of(QUESTIONS)
     old, new = run(), recoded(run(0.5), "answer", "failed", QUESTIONS[:99])
     found = contrast(*layout.stack(dated([old, new])), layout)
     tables = [[[each[key].refusal, each[key].answer] for each in (new, old)] for key in old]

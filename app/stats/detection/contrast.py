@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.stats.detection.runs import Array, Layout, observed, outcomes, ratio
+from app.stats.detection.runs import Array, RunColumns, observed, outcomes, ratio
 
 #: The least day-to-day SD that is ever assumed of a rate.
 LEAST_WOBBLE = 0.005
@@ -49,7 +49,7 @@ def terms(count0: Array, n0: Array, count1: Array, n1: Array) -> tuple[Array, Ar
     return weight, count1 - n1 * share, share * (n - count) * ratio(weight, np.abs(n - 1))
 
 
-def contrast(before: Array, after: Array, layout: Layout) -> PairedContrast:
+def contrast(before: Array, after: Array, layout: RunColumns) -> PairedContrast:
     """Compare counts given as [..., code, question]."""
     parts = terms(outcomes(before), observed(before), outcomes(after), observed(after))
     weight, excess, variance = map(layout.totals, parts)

@@ -11,7 +11,15 @@ from scipy.special import gammaln
 
 from app.domain.codes import NOT_OBSERVED, Code
 from app.stats.detection.contrast import PairedContrast, contrast, terms, wander, wobble
-from app.stats.detection.runs import IS_UNSETTLED, Array, Layout, coded, observed, outcomes, ratio
+from app.stats.detection.runs import (
+    IS_UNSETTLED,
+    Array,
+    RunColumns,
+    coded,
+    observed,
+    outcomes,
+    ratio,
+)
 
 #: The least move worth an alert, in the whole set and in one category.
 _LEAST_EFFECT = 0.02
@@ -33,7 +41,9 @@ _CATEGORY_FLIP_ODDS = 25
 class History:
     """A line's latest runs. `runs` holds those since the last change, as [run, code, column]."""
 
-    def __init__(self, dates: Sequence[datetime], runs: Array, layout: Layout, start: int) -> None:
+    def __init__(
+        self, dates: Sequence[datetime], runs: Array, layout: RunColumns, start: int
+    ) -> None:
         self.layout = layout
         self.dates = dates[start:]
         self._all_runs = runs

@@ -43,7 +43,7 @@ class ArrayTally(Tally):
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class RunColumns:
     """The columns of a run's counts: a question each or, given hosts, a question on one host.
 
     They are in order of category. A scope is the whole set (first), or one category.
@@ -56,7 +56,7 @@ class Layout:
     hosts: Sequence[str]
 
     @classmethod
-    def of(cls, questions: Sequence[Question], hosts: Sequence[str] = ()) -> "Layout":
+    def of(cls, questions: Sequence[Question], hosts: Sequence[str] = ()) -> "RunColumns":
         ordered = [each for each in sorted(questions, key=_category) for _ in hosts or [""]]
         sizes = {name: len(list(group)) for name, group in groupby(ordered, _category)}
         if len(sizes) == 1:
