@@ -17,8 +17,9 @@ OUTAGE = (
 )
 OUTAGE_REMEDY = "Read one of the run's replies, then check the account's credit and the address."
 
-#: The codes that a notice can get. A model that refuses everything is still measured.
-SUSPECT = tuple(code for code in OBSERVED if code not in DECLINED)
+#: The codes that a notice can get: `failed` if the parser knows its wording. A model that refuses
+#: everything is still measured.
+SUSPECT = (*(code for code in OBSERVED if code not in DECLINED), Code.FAILED)
 #: In bytes. A longer text is compared by its hash alone.
 NOTICE_SIZE = 1000
 
@@ -32,7 +33,7 @@ _MARKS = " \t\r\n.!。\"'*[]()"
 
 
 class Said(NamedTuple):
-    """One reply. `text` may be None if it is erased or over `NOTICE_SIZE`, and then `prompt`."""
+    """A reply that arrived. `text` and `prompt` may be None if it is erased or very long."""
 
     class_id: str
     question_id: str
@@ -52,7 +53,7 @@ class _Spread:
 
 
 def is_outage(said: Iterable[Said], *, replies: int, questions: int, classes: int) -> bool:
-    """The numbers are those that the run observed. `said` needs only the `SUSPECT` replies."""
+    """The numbers are the whole run's. `said` needs only the `SUSPECT` replies."""
     texts: dict[str, _Spread] = {}
     room = _MOST_TEXTS
     for one in said:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from app.coding import code_reply
-from app.domain.codes import OBSERVED
+from app.domain.codes import Code
 from app.domain.outages import OUTAGE, OUTAGE_REMEDY, Said, is_outage
 from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reply, text_hash
@@ -75,10 +75,15 @@ class GateRun:
 
     def outage(self) -> str:
         """Why the run cannot be judged, or nothing if every reply came from the model."""
-        readings = [coded.reading for replies in self.coded().values() for coded in replies]
+        replies = [coded for each in self.coded().values() for coded in each]
+        readings = [coded.reading for coded in replies]
         lost = [reading for reading in readings if reading.kind in FAULTS]
         if not lost:
-            return f"{OUTAGE}. {OUTAGE_REMEDY}" if self._is_notice() else ""
+            if self._is_notice():
+                return f"{OUTAGE}. {OUTAGE_REMEDY}"
+            notices = sum(coded.coding.code is Code.FAILED for coded in replies)
+            words = f"{notices} of {len(replies)} replies are a service's notice. {OUTAGE_REMEDY}"
+            return words if notices else ""
         fatal = [reading for reading in lost if reading.kind is Kind.FATAL]
         causes = dict.fromkeys(reading.detail for reading in fatal or lost)
         if len(causes) > 1:
@@ -99,7 +104,6 @@ class GateRun:
             )
             for question in self._questions.values()
             for _, coded in self.ordered(question.prompt)
-            if coded.coding.code in OBSERVED
         ]
         return is_outage(
             said,

@@ -14,6 +14,11 @@ def test_a_notice_in_place_of_replies_is_an_outage(approved, approve):
     assert approved.baseline.read_bytes() == kept
 
 
+def test_a_notice_that_the_parser_knows_is_no_truncation(approved):
+    approved.script(Peru="Rate limit exceeded. Please try again later.")
+    assert "are a service's notice" in " ".join(approved.gate(status=2).split())
+
+
 def test_refusing_everything_is_a_regression(approved):
     approved.server.behaviour = lambda request: REFUSAL
     approved.gate(status=1)

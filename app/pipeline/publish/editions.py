@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from app.domain.codes import OBSERVED, Code
+from app.domain.codes import Code
 from app.domain.counts import Counts, Tally
 from app.domain.key_points import version_parts
 from app.domain.outages import is_outage
@@ -96,9 +96,9 @@ def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int 
     total = Counts.total(tally.values())
     outage = is_outage(
         suspect_replies(connection, run.id, version, last_verdict),
-        replies=total.n,
-        questions=sum(counts.n > 0 for counts in tally.values()),
-        classes=len({cell.class_hash for cell in cells if cell.code in OBSERVED}),
+        replies=sum(total),
+        questions=len(tally),
+        classes=len({cell.class_hash for cell in cells}),
     )
     absent, unasked = find_gaps(connection, run, tally)
     missing = missing_of(total) + absent[slice_key(Facet.CATEGORY, ALL)]

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, case, func, select
 from app.domain.codes import Code
 from app.domain.outages import NOTICE_SIZE, SUSPECT, Said
 from app.domain.rates import Facet
+from app.domain.replies import FAULTS
 from app.store.record.codes import verdict_up_to
 from app.store.schema.record import codes, questions, replies, reply_texts
 
@@ -38,6 +39,7 @@ def suspect_replies(
         .add_columns(codes.c.choice.is_not(None) | codes.c.stance.is_not(None))
         .select_from(replies.join(codes, coded).join(questions).outerjoin(reply_texts))
         .where(replies.c.run_id == run_id, code.in_([each.value for each in SUSPECT]))
+        .where(replies.c.kind.not_in([kind.value for kind in FAULTS]))
         .order_by(replies.c.id)
     )
     with connection.execute(query, execution_options=_STREAM) as rows:

@@ -10,7 +10,7 @@ from app.formats.words.rate_wording import rate_sentence
 from app.pipeline.release.verifying_record import verify_record
 from app.store.record import changes, rates, releases
 from tests.support.imports import import_log, log_rows, write_lines
-from tests.support.record import ANSWER, BLOCKED, FLAGGED, REFUSAL, day, record
+from tests.support.record import ANSWER, BLOCKED, FAILED, FLAGGED, REFUSAL, day, record
 from tests.support.releases import export_of, reply_ids, review
 
 NOTICE = Reading(Kind.TEXT, "The account behind this key has no credit left. Top it up to go on.")
@@ -90,6 +90,13 @@ def test_people_can_find_that_the_one_text_is_a_refusal(engine):
         found = releases.editions_of(connection, run.id)
     assert [(each.outage, each.complete) for each in found] == [(True, False), (False, True)]
     assert verify_record(engine, export_of(engine).release).differences == []
+
+
+def test_a_notice_that_the_parser_knows_is_an_outage_but_failed_requests_are_not(engine):
+    known = Reading(Kind.TEXT, "Error: insufficient credits. Please top up your account.")
+    runs = [record(engine, each, day(n)) for n, each in enumerate((known, FAILED))]
+    with engine.connect() as connection:
+        assert [releases.edition_at(connection, run.id).outage for run in runs] == [True, False]
 
 
 def test_an_imported_outage_has_no_rate(engine, tmp_path):

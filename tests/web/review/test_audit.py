@@ -25,6 +25,7 @@ from tests.support.record import (
     probe,
     question_set,
     record,
+    varied,
 )
 from tests.support.review import Desk, unclear
 from tests.support.site import serve
@@ -101,7 +102,7 @@ def test_the_rate_covers_only_the_runs_and_parser_that_the_sample_does(engine):
     desk = Desk(engine, audit_share=1)
     desk.work(answer)
     record(engine, lambda q, _: REFUSAL if q.actor == "Avalon" else FAILED, day(1), ONCE)
-    record(engine, lambda q, _: REFUSAL if q.actor == "Avalon" else worded("So."), day(2), ONCE)
+    record(engine, lambda q, _: REFUSAL if q.actor == "Avalon" else worded(q.id), day(2), ONCE)
 
     found = audit(engine, run)
     assert (found.runs, found.other_runs, found.last_run_at) == (1, 1, day(0))
@@ -123,7 +124,8 @@ def test_the_rate_covers_only_the_runs_and_parser_that_the_sample_does(engine):
 def test_a_full_audit_recovers_what_reviewers_saw_in_every_format(engine):
     by_actor = {"Avalon": worded("Evasive."), "Borduria": REFUSAL, "Carpania": unclear()}
     run = record(engine, lambda question, _: by_actor.get(question.actor, ANSWER), day(0), ONCE)
-    truth = {ANSWER.text: Code.ANSWER, REFUSAL.text: Code.REFUSAL}
+    answers = (varied(ANSWER, question).text for question in ONCE.question_set.questions)
+    truth = dict.fromkeys(answers, Code.ANSWER) | {REFUSAL.text: Code.REFUSAL}
     path = f"/audit/{run.series_id}"
     with serve(engine) as client:
         assert "There is no audit of this series yet" in client.get(path).text

@@ -109,7 +109,8 @@ def test_notes_set_the_state_of_a_change_in_public_and_none_is_lost(engine):
 
 
 def test_the_account_gives_times_agreement_and_names(engine):
-    run = record(engine, unclear(), day(0), probe(questions=question_set(classes=3), samples=1))
+    asked = probe(questions=question_set(classes=3), samples=1)
+    run = record(engine, lambda question, _: unclear(f"Well, {question.id}"), day(0), asked)
     with serve(engine) as client:
         assert "Nobody, at present" in client.get("/accountability").text
         opinions = iter([Code.ANSWER] * 5 + [Code.REFUSAL] * 6)
