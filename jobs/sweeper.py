@@ -31,8 +31,18 @@ def sweep_until(engine: Engine, stop: threading.Event) -> None:
             _log.exception("Could not %s", step)
             resting[step] = time.monotonic() + _AFTER_FAULT_SECONDS
 
+    failed: set[int] = set()
+    retry_at = 0.0
+
     def publish() -> None:
-        if published := publish_finished(engine):
+        nonlocal retry_at
+        if time.monotonic() >= retry_at:
+            failed.clear()
+        had_failed = bool(failed)
+        published = publish_finished(engine, failed)
+        if not had_failed:
+            retry_at = time.monotonic() + _AFTER_FAULT_SECONDS
+        if published:
             _log.info("Published release %d", published.release.number)
 
     while not stop.wait(_SWEEP_SECONDS):

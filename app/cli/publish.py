@@ -2,6 +2,7 @@
 
 import typer
 
+from app.domain.errors import InputError
 from app.pipeline.publish.publishing import Published, publish
 from app.store.db.database import open_database
 
@@ -19,6 +20,12 @@ def describe(published: Published) -> str:
 @command.command()
 def publish_now() -> None:
     """Publish whatever is waiting, such as reviews, without waiting for the next run."""
+    failed: set[int] = set()
     with open_database() as engine:
-        published = publish(engine)
-    print(describe(published) if published else "Nothing is waiting to be published.")
+        published = publish(engine, failed=failed)
+    if published or not failed:
+        print(describe(published) if published else "Nothing is waiting to be published.")
+    if failed:
+        raise InputError(
+            f"these runs could not be published: {', '.join(map(str, sorted(failed)))}"
+        )

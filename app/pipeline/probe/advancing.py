@@ -119,11 +119,11 @@ def advance(engine: Engine, run_id: int) -> None:
         advance(engine, confirmation.id)
 
 
-def publish_finished(engine: Engine) -> Published | None:
+def publish_finished(engine: Engine, failed: set[int] | None = None) -> Published | None:
     """Publish at once if a run has finished. Anything else, such as reviews, is gathered up."""
     with engine.connect() as connection:
-        due = probing.awaits_release(connection)
-        if not due and runs.due_runs(connection):
+        due = probing.awaits_release(connection, but=failed or ())
+        if not due and {run.id for run in runs.due_runs(connection)}.difference(failed or ()):
             latest = releases.get_release(connection)
             due = not latest or releases.database_time(connection) - latest.published_at > _GATHER
-    return publish(engine) if due else None
+    return publish(engine, failed=failed) if due else None

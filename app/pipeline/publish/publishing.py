@@ -1,8 +1,12 @@
 """Publish a release: one at a time, in one transaction, and only what is new."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import OperationalError
 
 from app.domain.changes import Change
 from app.domain.errors import InputError
@@ -21,6 +25,8 @@ from app.store.db.database import Lock, lock
 from app.store.published.lines import comparable_with
 from app.store.record import catalogue, changes, releases, runs, traffic
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, slots=True)
 class Published:
@@ -30,19 +36,40 @@ class Published:
     changes: tuple[Change, ...]
 
 
-def publish(engine: Engine, parser: Parser = PARSER) -> Published | None:
-    """Release every run that is due, and every new note. None if there was nothing new."""
+def publish(
+    engine: Engine, parser: Parser = PARSER, failed: set[int] | None = None
+) -> Published | None:
+    """Release every run that is due. None if there was nothing new.
+
+    A run that cannot be coded or rated is logged, stays due, and has its id added to `failed`.
+    Those already there are not tried.
+    """
+    failed = set() if failed is None else failed
     with engine.connect() as connection:
         require_current(connection, parser)
         # Coding is the slow part, so it is done and kept before the lock is taken.
         for run in runs.due_runs(connection):
-            code_run(connection, run.id, parser)
+            if run.id not in failed:
+                with _set_aside_on_error(connection, run, failed):
+                    code_run(connection, run.id, parser)
             connection.commit()
         lock(connection, Lock.RECORD)
         settle_repeats(connection)
-        published = _Draft(connection, parser).publish()
+        published = _Draft(connection, parser).publish(failed)
         connection.commit()
     return published
+
+
+@contextmanager
+def _set_aside_on_error(connection: Connection, run: Run, failed: set[int]) -> Iterator[None]:
+    try:
+        with connection.begin_nested():
+            yield
+    except OperationalError:
+        raise
+    except Exception:
+        _log.exception("Could not publish run %d; the others go on without it", run.id)
+        failed.add(run.id)
 
 
 def require_current(connection: Connection, parser: Parser) -> None:
@@ -73,9 +100,15 @@ class _Draft:
         #: Series of traffic with new requests, which are tested once all their days are in.
         self._traffic: dict[str, Series] = {}
 
-    def publish(self) -> Published | None:
+    def publish(self, failed: set[int]) -> Published | None:
         for run in runs.due_runs(self._connection):
-            self._add(run, catalogue.get_series(self._connection, run.series_id))
+            if run.id in failed:
+                continue
+            entries_before, changes_before = len(self._editor.entries), len(self._changes)
+            with _set_aside_on_error(self._connection, run, failed):
+                self._add(run, catalogue.get_series(self._connection, run.series_id))
+            if run.id in failed:
+                del self._editor.entries[entries_before:], self._changes[changes_before:]
         for series in list(self._traffic.values()):
             self._test_traffic(series)
         entries = self._editor.entries

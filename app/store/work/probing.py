@@ -1,6 +1,6 @@
 """The runs that this observatory asks itself, as schedulers and workers need to see them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, exists, func, select, update
@@ -55,7 +55,8 @@ def set_target(connection: Connection, run_id: int, target: Mapping[str, Any]) -
     connection.execute(update(runs).where(runs.c.id == run_id).values(target=target))
 
 
-def awaits_release(connection: Connection) -> bool:
+def awaits_release(connection: Connection, *, but: Collection[int]) -> bool:
     """Whether a finished run has yet to be published for the first time."""
     published = exists().where(editions.c.run_id == runs.c.id)
-    return bool(connection.scalar(select(exists().where(_PROBED, runs.c.due, ~published))))
+    waiting = exists().where(_PROBED, runs.c.due, ~published, runs.c.id.not_in(but))
+    return bool(connection.scalar(select(waiting)))
