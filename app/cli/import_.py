@@ -18,8 +18,10 @@ from app.archives.layouts import Layout
 from app.archives.rows import Archive, Row, at, label
 from app.cli import import_traffic
 from app.cli.layout_options import From, Map, Requests, print_notes, print_preview
+from app.cli.tables import print_table
 from app.domain.errors import InputError
 from app.domain.runs import Source
+from app.formats.words.wording import plural
 from app.pipeline.imports.importing import Imported, ImportedRun, import_archive
 from app.pipeline.imports.sets import name_taken
 from app.settings import load_settings
@@ -182,20 +184,13 @@ def _print_runs(runs: list[ImportedRun]) -> None:
                 str(one.counts.of("declined")) if one.complete else "incomplete",
             )
         )
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        cells = zip(row, "<<<>>>", widths, strict=True)
-        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells))
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    print_table(table, "<<<>>>")
 
 
 def _summary(result: Imported, dry_run: bool) -> str:
-    words = f"Read {_counted(result.rows, 'row')}: "
+    words = f"Read {plural(result.rows, 'row')}: "
     if result.added:
-        words += f"{result.added:,} new, in {_counted(len(result.runs), 'run')}"
+        words += f"{result.added:,} new, in {plural(len(result.runs), 'run')}"
         known = result.rows - result.added
         words += f", and {known:,} imported already." if known else "."
     else:
@@ -205,7 +200,7 @@ def _summary(result: Imported, dry_run: bool) -> str:
         return f"{words} {flagged:,} flagged for review. This was a dry run, so nothing was stored."
     if published := result.published:
         changes = len(published.changes)
-        found = f", with {_counted(changes, 'unconfirmed change')}" if changes else ""
+        found = f", with {plural(changes, 'unconfirmed change')}" if changes else ""
         return f"{words} Published release {published.release.number}{found}."
     return f"{words} Nothing new to publish."
 
@@ -220,6 +215,6 @@ def _incomplete(runs: list[ImportedRun], is_log: bool) -> list[str]:
         "of their own, or with --traffic if they are real users' requests"
     )
     return [
-        f"no rate for {_counted(count, 'incomplete run')}. A run is one model's rows with no gap "
+        f"no rate for {plural(count, 'incomplete run')}. A run is one model's rows with no gap "
         "over 12 hours, and it must observe 90% of its set's questions." + advice * is_log
     ]
