@@ -70,7 +70,7 @@ def _report(found: Preview) -> None:
     if found.outages:
         print(f"Runs in which a service answered in place of the model: {found.outages:,}.")
     if found.unrated:
-        print(f"Slices that would have no rate, as too much is missing: {found.unrated:,}.")
+        print(f"Slices that would lose their rate, to an outage or to gaps: {found.unrated:,}.")
     print(f"Whole-run rates that would move: {len(found.moves):,}.")
     for move in found.moves[:_MOVES_SHOWN]:
         before, after = (
