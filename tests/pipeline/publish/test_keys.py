@@ -119,6 +119,8 @@ def test_the_page_of_a_reply_lists_the_points_found_and_missed(engine):
     record(engine, ANSWER, day(0))
     with serve(engine) as client:
         page = html.fromstring(client.get("/replies/1").text)
-    terms = {term.text: term.getnext().text_content() for term in page.iter("dt")}
-    assert (terms["Found"], terms["Missed"]) == ("tax; harvest or famine", "<b>comet</b>")
+    terms = {
+        term.text: [point.text_content() for point in term.getnext()] for term in page.iter("dt")
+    }
+    assert (terms["Found"], terms["Missed"]) == (["tax", "harvest or famine"], ["<b>comet</b>"])
     assert "mentions 2 of the 3 points" in page.text_content()
