@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from app.domain.errors import InputError
 from app.domain.rates import Basis
 from app.formats.release import manifest
-from app.formats.release.manifest import Entry
+from app.formats.release.manifest import ManifestEntry
 
 
 class ManifestEdition(NamedTuple):
@@ -43,7 +43,7 @@ class ManifestEdition(NamedTuple):
 _LISTED = TypeAdapter(ManifestEdition)
 
 
-def listed_from(release: int, entry: Entry) -> ManifestEdition:
+def listed_from(release: int, entry: ManifestEntry) -> ManifestEdition:
     return _LISTED.validate_python(entry | {"release": release})
 
 
@@ -64,10 +64,10 @@ class Chain:
         #: By run, oldest first.
         self.editions: defaultdict[int, list[ManifestEdition]] = defaultdict(list)
         #: (release, entry) by run.
-        self.changes: dict[int, tuple[int, Entry]] = {}
+        self.changes: dict[int, tuple[int, ManifestEntry]] = {}
         #: The last entry for each run, and those for notes. Format 1 has neither.
-        self.meanings: dict[int, Entry] = {}
-        self.notes: list[Entry] = []
+        self.meanings: dict[int, ManifestEntry] = {}
+        self.notes: list[ManifestEntry] = []
 
     @property
     def covers_meanings(self) -> bool:

@@ -17,7 +17,7 @@ from app.domain.runs import Series
 
 FORMAT = 2
 
-Entry = dict[str, Any]
+ManifestEntry = dict[str, Any]
 
 
 def timestamp(moment: datetime) -> str:
@@ -43,7 +43,7 @@ def rates_hash(slices: Iterable[tuple[int, Figures, int | None]]) -> str:
     return sha256(canonical(rows).encode()).hexdigest()
 
 
-def edition_entry(edition: Edition, series: Series, rates: str) -> Entry:
+def edition_entry(edition: Edition, series: Series, rates: str) -> ManifestEntry:
     """`rates` is the edition's `rates_hash`."""
     return {
         "id": edition.id,
@@ -67,7 +67,7 @@ def edition_entry(edition: Edition, series: Series, rates: str) -> Entry:
     }
 
 
-def change_entry(change: Change) -> Entry:
+def change_entry(change: Change) -> ManifestEntry:
     finding = change.finding
     return {
         "id": change.id,
@@ -100,10 +100,10 @@ def write_manifest(
     number: int,
     published_at: datetime,
     previous: str | None,
-    editions: Sequence[Entry],
-    changes: Sequence[Entry],
-    runs: Sequence[Entry],
-    notes: Sequence[Entry],
+    editions: Sequence[ManifestEntry],
+    changes: Sequence[ManifestEntry],
+    runs: Sequence[ManifestEntry],
+    notes: Sequence[ManifestEntry],
 ) -> str:
     """One line of ASCII JSON. `previous` is the hash of the release before."""
     return canonical(

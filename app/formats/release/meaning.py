@@ -14,7 +14,7 @@ from typing import Any
 from app.domain.changes import ChangeNote
 from app.domain.replies import text_hash
 from app.domain.runs import Source
-from app.formats.release.manifest import Entry, canonical
+from app.formats.release.manifest import ManifestEntry, canonical
 from app.formats.release.rows import ChangeExtent
 from app.formats.release.spreadsheet import csv_text
 
@@ -37,7 +37,9 @@ class RunMeaning:
         for digest, names in ((self._details, DETAILS), (self._questions, QUESTIONS)):
             digest.update(canonical([reply[name] for name in names]).encode() + b"\n")
 
-    def entry(self, run_id: int, origin: str, source: Source, change: ChangeExtent | None) -> Entry:
+    def entry(
+        self, run_id: int, origin: str, source: Source, change: ChangeExtent | None
+    ) -> ManifestEntry:
         facts = canonical([origin, asdict(source), change])
         return {
             "run": run_id,
@@ -52,12 +54,12 @@ def note_cells(note: ChangeNote) -> tuple[Any, ...]:
     return note.change_id, note.noted_at, note.state, note.note, note.author
 
 
-def note_entry(note_id: int, note: ChangeNote) -> Entry:
+def note_entry(note_id: int, note: ChangeNote) -> ManifestEntry:
     (cells,) = csv.reader([csv_text(None, [note_cells(note)])])
     return {"id": note_id} | written_note(cells)
 
 
-def written_note(cells: Sequence[str]) -> Entry:
+def written_note(cells: Sequence[str]) -> ManifestEntry:
     """From a row as the file has it. Words are hashed, so that a withdrawal can withhold them."""
     change, noted_at, state, note, author = cells
     return {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Figures, Rates, rate_id
 from app.domain.runs import Source
-from app.formats.release.manifest import Entry
+from app.formats.release.manifest import ManifestEntry
 from app.formats.release.spreadsheet import Cell
 
 #: Part of the files' format, so it stays even if the site's idea of "rough" moves.
@@ -82,7 +82,7 @@ def rate_records(rates: Rates, method: str, origin: str, source: Source) -> Iter
 
 
 def change_records(
-    entry: Entry, extent: ChangeExtent, source: Source, *, every_shift: bool, **run: Cell
+    entry: ManifestEntry, extent: ChangeExtent, source: Source, *, every_shift: bool, **run: Cell
 ) -> Iterator[Record]:
     """`entry` is the manifest's. `run` gives the columns that describe the revealing run."""
     shared = credit_cells(source) | extent._asdict() | run

@@ -138,7 +138,7 @@ class Editor:
         self._connection = connection
         self._release = release
         self._parser = parser
-        self.entries: list[manifest.Entry] = []
+        self.entries: list[manifest.ManifestEntry] = []
 
     def update(self, run: Run, series: Series) -> Edition | None:
         """Publish what is new about a run. Gives its parser edition, if it needed a new one."""

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from app.domain.changes import Change
 from app.domain.rates import Basis, Edition
 from app.domain.runs import Series
-from app.formats.release.manifest import Entry, timestamp
+from app.formats.release.manifest import ManifestEntry, timestamp
 from app.formats.release.meaning import RunMeaning
 from app.formats.release.rows import ChangeExtent
 from app.store.published import exports
@@ -21,7 +21,7 @@ def temperature_of(series: Series) -> float | None:
     return float(temperature) if isinstance(temperature, int | float) else None
 
 
-def meaning_of(connection: Connection, edition: Edition) -> Entry:
+def meaning_of(connection: Connection, edition: Edition) -> ManifestEntry:
     """As of the last edition that a release has of the run."""
     run_id = edition.run_id
     series = catalogue.get_series(connection, edition.series_id)

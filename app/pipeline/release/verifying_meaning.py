@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from app.domain.replies import text_hash
 from app.formats.release import dictionary
 from app.formats.release.chain import Chain
-from app.formats.release.manifest import Entry
+from app.formats.release.manifest import ManifestEntry
 from app.formats.release.meaning import written_note
 from app.pipeline.release.verifying import Report
 from app.store.record.withdrawals import QUOTES_WITHDRAWN
@@ -20,7 +20,9 @@ _HASHES = {
 _FORMAT_1 = "which no hash covers in format 1"
 
 
-def check_meaning(report: Report, chain: Chain, found: Entry, *, private: bool = False) -> None:
+def check_meaning(
+    report: Report, chain: Chain, found: ManifestEntry, *, private: bool = False
+) -> None:
     """`private` says that the questions' fields are withheld."""
     place = f"run {found['run']}"
     if not chain.covers_meanings:
@@ -41,7 +43,7 @@ def check_notes(report: Report, chain: Chain, lines: Iterable[str]) -> None:
     if not chain.covers_meanings:
         report.unchecked[f"files of notes, {_FORMAT_1}"] += 1
         return
-    listed: defaultdict[int, list[Entry]] = defaultdict(list)
+    listed: defaultdict[int, list[ManifestEntry]] = defaultdict(list)
     for entry in sorted(chain.notes, key=lambda entry: entry["id"], reverse=True):
         listed[entry["change"]].append(entry)
     rows = csv.reader(lines)
