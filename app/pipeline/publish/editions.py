@@ -131,7 +131,7 @@ def _measure_day(connection: Connection, run: Run, version: str, last_verdict: i
     )
 
 
-class Editor:
+class EditionWriter:
     """Adds editions to one release, and lists them for its manifest."""
 
     def __init__(self, connection: Connection, release: int, parser: Parser) -> None:

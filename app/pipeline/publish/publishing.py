@@ -17,7 +17,7 @@ from app.formats.release.meaning import note_entry
 from app.pipeline.publish.annotations import annotate_parser, annotate_run
 from app.pipeline.publish.changes import baseline_of, find_change
 from app.pipeline.publish.coding import PARSER, Parser, code_run, with_key
-from app.pipeline.publish.editions import Editor
+from app.pipeline.publish.editions import EditionWriter
 from app.pipeline.publish.meanings import meaning_of
 from app.pipeline.publish.traffic_changes import days_to_test, find_traffic_changes
 from app.pipeline.review.reviewing import settle_new_repeats, settle_repeats
@@ -95,7 +95,7 @@ class _Draft:
         self._parser = parser
         self._previous = releases.get_release(connection)
         self._number = self._previous.number + 1 if self._previous else 1
-        self._editor = Editor(connection, self._number, parser)
+        self._editor = EditionWriter(connection, self._number, parser)
         self._changes: list[Change] = []
         #: Series of traffic with new requests, which are tested once all their days are in.
         self._traffic: dict[str, Series] = {}
