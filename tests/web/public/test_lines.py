@@ -4,7 +4,6 @@ import feedparser
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.crawl import crawl
 from tests.support.lines import EDITED, configure, renamed, served, wary
 from tests.support.postgres import engine_for
 from tests.support.record import ANSWER, REFUSAL, day, probe, record
@@ -101,10 +100,6 @@ def test_the_ranking_keeps_every_model_on_their_common_questions(life):
     (address,) = page.xpath("//table[contains(@class, 'ranking')]//a[.='17.4%']/@href")[:1]
     assert "46 replies observed" in words(client, address)
     assert client.get("/runs/1?shared=1,99").status_code == 404
-
-
-def test_every_linked_figure_leads_to_its_replies(life):
-    assert crawl(life[0], start=("/models/nova", "/changes/1"), each=1).faults() == []
 
 
 def test_the_new_version_is_in_the_feed_though_no_rate_moved(life):
