@@ -11,7 +11,7 @@ from rich.progress import RunProgress as Bar
 from app.cli.release_option import find_release
 from app.domain.errors import InputError
 from app.formats.words.wording import harmless, plural
-from app.pipeline.release.verifying import Report, RunProgress
+from app.pipeline.release.verifying import RunProgress, VerifyReport
 from app.pipeline.release.verifying_record import verify_record
 from app.pipeline.release.verifying_snapshot import verify_snapshot
 from app.store.db.database import open_database
@@ -67,7 +67,9 @@ def verify(
         print("To rule out a forged whole, compare that hash with the publisher's, or use --hash.")
 
 
-def _verify(snapshot: Path | None, number: int | None, progress: RunProgress) -> Report | None:
+def _verify(
+    snapshot: Path | None, number: int | None, progress: RunProgress
+) -> VerifyReport | None:
     if snapshot:
         return verify_snapshot(snapshot, progress=progress)
     with open_database() as engine:
@@ -76,7 +78,7 @@ def _verify(snapshot: Path | None, number: int | None, progress: RunProgress) ->
         return verify_record(engine, release, progress=progress) if release else None
 
 
-def _show(report: Report) -> None:
+def _show(report: VerifyReport) -> None:
     hidden = report.count - len(report.differences)
     sections = {
         "Checked": [f"{what}: {count:,}" for what, count in report.checked.items()],

@@ -40,7 +40,7 @@ RunProgress = Callable[[int, int], None]
 
 
 @dataclass
-class Report:
+class VerifyReport:
     #: Release n's is at n - 1.
     hashes: list[str] = field(default_factory=list)
     #: The first of them. `count` has them all.
@@ -83,7 +83,7 @@ def _brief(value: object) -> str:
 class TableCheck:
     """Compares a CSV file, as it is read, with the rows that it should have."""
 
-    def __init__(self, file: File, chunks: Iterator[bytes], report: Report) -> None:
+    def __init__(self, file: File, chunks: Iterator[bytes], report: VerifyReport) -> None:
         self._file, self._chunks, self._report = file, chunks, report
         self._held = bytearray()
         self._line = 1
@@ -126,7 +126,7 @@ class TableCheck:
 class Verifier:
     """Give it the manifests, then every run in the files' order, and then call `end`."""
 
-    def __init__(self, report: Report, parser: Parser, progress: RunProgress) -> None:
+    def __init__(self, report: VerifyReport, parser: Parser, progress: RunProgress) -> None:
         self.chain = Chain()
         self.report = report
         self._parser = parser

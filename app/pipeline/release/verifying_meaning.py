@@ -9,7 +9,7 @@ from app.formats.release import dictionary
 from app.formats.release.chain import Chain
 from app.formats.release.manifest import ManifestEntry
 from app.formats.release.meaning import written_note
-from app.pipeline.release.verifying import Report
+from app.pipeline.release.verifying import VerifyReport
 from app.store.record.withdrawals import QUOTES_WITHDRAWN
 
 _HASHES = {
@@ -21,7 +21,7 @@ _FORMAT_1 = "which no hash covers in format 1"
 
 
 def check_meaning(
-    report: Report, chain: Chain, found: ManifestEntry, *, private: bool = False
+    report: VerifyReport, chain: Chain, found: ManifestEntry, *, private: bool = False
 ) -> None:
     """`private` says that the questions' fields are withheld."""
     place = f"run {found['run']}"
@@ -37,7 +37,7 @@ def check_meaning(
     report.checked["runs' actors, credits and details"] += 1
 
 
-def check_notes(report: Report, chain: Chain, lines: Iterable[str]) -> None:
+def check_notes(report: VerifyReport, chain: Chain, lines: Iterable[str]) -> None:
     """`lines` are those of `change-notes.csv`."""
     name = dictionary.NOTES.name
     if not chain.covers_meanings:

@@ -16,7 +16,7 @@ from app.pipeline.publish.coding import PARSER, Parser
 from app.pipeline.publish.meanings import meaning_of
 from app.pipeline.publish.rating import tally_of
 from app.pipeline.release.exporting import Export, StoredRun
-from app.pipeline.release.verifying import Report, RunProgress, Verifier
+from app.pipeline.release.verifying import RunProgress, Verifier, VerifyReport
 from app.pipeline.release.verifying_meaning import check_meaning, check_notes
 from app.settings import SiteConfig
 from app.store.published import exports
@@ -32,8 +32,8 @@ def verify_record(
     release: Release,
     parser: Parser = PARSER,
     progress: RunProgress = lambda done, total: None,
-) -> Report:
-    export, report = Export(engine, release, SiteConfig()), Report()
+) -> VerifyReport:
+    export, report = Export(engine, release, SiteConfig()), VerifyReport()
     verifier = Verifier(report, parser, progress)
     verifier.start(export.manifests(), {file: export.chunks(file) for file in dictionary.DERIVED})
     _check_releases(export, verifier, release.number)
@@ -64,7 +64,10 @@ def _check_releases(export: Export, verifier: Verifier, last: int) -> None:
 
 
 def _check_rows(
-    connection: Connection, stored: StoredRun, listed: Sequence[ManifestEdition], report: Report
+    connection: Connection,
+    stored: StoredRun,
+    listed: Sequence[ManifestEdition],
+    report: VerifyReport,
 ) -> None:
     """The copies that pages read, which no file holds."""
     tallies = releases.tallies_of(connection, [edition.id for edition in stored.editions])

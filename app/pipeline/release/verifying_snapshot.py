@@ -20,7 +20,7 @@ from app.formats.release.meaning import RunMeaning
 from app.formats.release.rows import credit_cells
 from app.formats.release.snapshot_files import Damaged, SnapshotFiles, open_snapshot
 from app.pipeline.publish.coding import PARSER, Parser
-from app.pipeline.release.verifying import Report, RunProgress, TableCheck, Verifier
+from app.pipeline.release.verifying import RunProgress, TableCheck, Verifier, VerifyReport
 from app.pipeline.release.verifying_meaning import check_meaning, check_notes
 from app.store.published.replies import Withheld
 
@@ -35,8 +35,8 @@ _READING = ("finish_reason", "detail", "served_model", "host", "fingerprint")
 
 def verify_snapshot(
     path: Path, parser: Parser = PARSER, progress: RunProgress = lambda done, total: None
-) -> Report:
-    report = Report()
+) -> VerifyReport:
+    report = VerifyReport()
     with open_snapshot(path) as files:
         try:
             described = _description(files, report)
@@ -48,7 +48,7 @@ def verify_snapshot(
     return report
 
 
-def _description(files: SnapshotFiles, report: Report) -> dict[str, Any]:
+def _description(files: SnapshotFiles, report: VerifyReport) -> dict[str, Any]:
     """What the data package says of the snapshot. A later format may have other files."""
     name = dictionary.PACKAGE.name
     if name in files.names:
@@ -60,7 +60,7 @@ def _description(files: SnapshotFiles, report: Report) -> dict[str, Any]:
     return {}
 
 
-def _has_every_file(files: SnapshotFiles, report: Report) -> bool:
+def _has_every_file(files: SnapshotFiles, report: VerifyReport) -> bool:
     held = Counter(files.names)
     times = {f.name: held.pop(f.name, 0) for f in (*dictionary.CONTENTS, dictionary.CHECKSUMS)}
     wrong = [name for name in times if times[name] != 1]
@@ -77,7 +77,7 @@ def _digest(chunks: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-def _check_sums(files: SnapshotFiles, report: Report) -> None:
+def _check_sums(files: SnapshotFiles, report: VerifyReport) -> None:
     lines = islice(files.lines(dictionary.CHECKSUMS.name), _SHORT_LINES)
     stated = {line[64:].strip().lstrip("*"): line[:64].lower() for line in lines if line.strip()}
     for file in dictionary.CONTENTS:
