@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.progress import RunProgress as Bar
+from rich.progress import Progress as Bar
 
 from app.cli.release_option import find_release
 from app.domain.errors import InputError
