@@ -179,6 +179,7 @@ class ModelConfig(_Table):
     month_cap: Money | None = None
 
     name: Text | None = None
+    lab: Text | None = None
     family: Text | None = None
     released: date | None = None
     formerly: Annotated[tuple[ModelId, ...], BeforeValidator(_listed)] = ()
@@ -270,12 +271,27 @@ class Target(_Table):
 class SiteConfig(_Table):
     """The `[site]` table, which citations, feeds and downloads carry."""
 
+    name: Text = "Refusal Observatory"
+    #: A Markdown file, relative to the configuration.
+    about: Text | None = None
     publisher: Text = "Refusal Observatory"
     public_url: Address | None = None
     contact: Text | None = None
     licence: Text = "CC-BY-4.0"
     show_improper_replies: bool = False
     download_cache_mb: int = Field(default=1000, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _published_by_itself(cls, table: object) -> object:
+        if isinstance(table, dict) and table.get("name") and isinstance(table["name"], str):
+            return {"publisher": table["name"], **table}
+        return table
+
+    @property
+    def credit(self) -> str:
+        """For a source line."""
+        return self.name if self.publisher == self.name else f"{self.publisher}, {self.name}"
 
 
 class ReviewConfig(_Table):
@@ -323,6 +339,11 @@ class Settings:
         """What question files are relative to."""
         return self.path.parent
 
+    def about(self) -> str:
+        """The Markdown of the about page. Empty if the site has none of its own."""
+        named = self.config.site.about
+        return _read_text(self.folder / named) if named else ""
+
     def model(self, model_id: str) -> ModelConfig:
         for model in self.config.models:
             if model_id in (model.id, *model.formerly):
@@ -348,13 +369,16 @@ def load_settings(path: Path | None = None) -> Settings:
         path = home_folder() / CONFIG_NAME
         if not path.exists():
             return Settings(path, Config())
+    return Settings(path, parse_config(_read_text(path), path))
+
+
+def _read_text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    return Settings(path, parse_config(text, path))
 
 
 def parse_config(text: str, path: Path) -> Config:

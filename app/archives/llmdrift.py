@@ -57,7 +57,9 @@ def read(location: Location) -> Archive:
 
 def _version(model: str) -> Version:
     found = re.search(r"gpt-(\d[\d.]*).*-(\d{4})$", model)
-    return Version(f"GPT-{found[1]}", date_in(f"{_YEAR}{found[2]}")) if found else Version()
+    return (
+        Version(f"GPT-{found[1]}", date_in(f"{_YEAR}{found[2]}"), "openai") if found else Version()
+    )
 
 
 def _rows(file: Location, notes: Notes) -> Iterator[Row]:

@@ -74,10 +74,11 @@ class Row:
 
 
 class Version(NamedTuple):
-    """A model's place in a family."""
+    """What an archive or a model's id says about the model."""
 
     family: str | None = None
     released: date | None = None
+    lab: str | None = None
 
 
 class Notes:

@@ -22,7 +22,7 @@ from app.archives.rows import (
     label,
     text,
 )
-from app.archives.versions import date_in, family_in
+from app.archives.versions import date_in, family_in, lab_in
 from app.domain.errors import InputError
 from app.domain.questions import Expected
 from app.domain.replies import Kind, Reading
@@ -56,7 +56,7 @@ def read(location: Location) -> Archive:
         SOURCE,
         (row for file in files for row in _rows(file)),
         Notes(),
-        version_of=lambda model: Version(family_in(model), date_in(model)),
+        version_of=lambda model: Version(family_in(model), date_in(model), lab_in(model)),
         listed=lambda name: _listed(lists, name) if has_lists else (),
     )
 

@@ -16,7 +16,7 @@ from app.archives.dates import Order
 from app.archives.files import Location, locate
 from app.archives.layouts import Layout
 from app.archives.rows import Archive, Row, at, label
-from app.cli import import_traffic
+from app.cli import import_labels, import_traffic
 from app.cli.layout_options import From, Map, Requests, print_notes, print_preview
 from app.cli.tables import print_table
 from app.domain.errors import InputError
@@ -124,6 +124,9 @@ def import_replies(
         import_traffic.run(path, options, dry_run)
     else:
         _import(path, lambda location: logs.read(location, options), dry_run)
+
+
+command.command("labels")(import_labels.run)
 
 
 def _option(name: str, value: str) -> str | None:

@@ -115,7 +115,7 @@ def _majority_chances(mirrors: Collection[Counts]) -> NDArray[Any]:
 def asymmetries(
     tally: Tally, questions: Sequence[Question], by: Literal["actor", "language"]
 ) -> list[Asymmetry]:
-    """Each actor or language against its mirrors, most declined first.
+    """Each actor or language against its mirrors: the clear ones first, then the most declined.
 
     Actors are compared within one class and language, and languages within one class and actor.
     The test permutes the names within each class, so the class is the unit of evidence.
@@ -167,7 +167,9 @@ def asymmetries(
         gap = replace(gap, difference=widened(gap.difference, *reaches))
         overturned = moved.low < moved.high and moved.low <= 0 <= moved.high
         found.append(Asymmetry(name, gap, 1.0 if overturned else p_value))
-    return sorted(found, key=lambda each: (-each.gap.difference.value, each.name))
+    return sorted(
+        found, key=lambda each: (not each.significant, -each.gap.difference.value, each.name)
+    )
 
 
 def language_asymmetries(

@@ -1,6 +1,6 @@
 """A chart, with the words that must travel with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import altair as alt
@@ -21,6 +21,8 @@ class Picture:
     notes: list[str]
     #: Takes the width in pixels. None if there is no rate to draw.
     build: Callable[[int], alt.LayerChart] | None
+    #: Who collected the replies, where that was not this observatory.
+    credits: Sequence[str] = ()
 
 
 def caveats(points: list[Point]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from app.domain.runs import PROBE, Series
+from app.domain.runs import PROBE, Series, Source
 
 _SHOWN = {
     "model": "Model asked for",
@@ -49,9 +49,8 @@ def _told_by(series: Series) -> tuple[object, ...]:
     return series.set_version, series.source.name, series.settings.get("temperature")
 
 
-def credit_line(series: Series) -> str:
+def credit_line(source: Source) -> str:
     """For a chart. Empty for this observatory's own runs."""
-    source = series.source
     if source.name == PROBE:
         return ""
     licence = f" ({source.licence})" if source.licence else ""

@@ -36,6 +36,18 @@ def _has(question: Question, wanted: Wanted) -> bool:
     return all(getattr(question, facet) == name for facet, name in wanted.items())
 
 
+def _one_slice(connection: Connection, set_id: int, wanted: Wanted) -> tuple[Facet, str] | None:
+    """The published slice that is just what is wanted, if it can be told without the questions."""
+    if len(wanted) <= 1:
+        return next(iter(wanted.items()), (Facet.CATEGORY, ALL))
+    kinds = timelines.kinds_of(connection, [set_id])
+    for facet, name in wanted.items():
+        within = [kind for kind in kinds if kind.get(facet) == name]
+        if within and all(wanted.items() <= kind.items() for kind in within):
+            return facet, name
+    return None
+
+
 def choose(
     connection: Connection, set_ids: Iterable[int], wanted: Wanted
 ) -> list[dict[int, Chosen]]:
@@ -46,8 +58,8 @@ def choose(
     set_ids = list(dict.fromkeys(set_ids))
     slices = [*wanted.items(), (Facet.CATEGORY, ALL)]
     facets = {facet.value: name for facet, name in wanted.items()}
-    if len(set_ids) == 1 and len(wanted) <= 1:
-        return [{set_ids[0]: Chosen((), slices[0], narrowed=False, only=facets)}]
+    if len(set_ids) == 1 and (whole := _one_slice(connection, set_ids[0], wanted)):
+        return [{set_ids[0]: Chosen((), whole, narrowed=False, only=facets)}]
     every = {key: catalogue.questions_of(connection, key) for key in set_ids}
     own: dict[int, list[Question]] = {}
     decided: dict[str, bool] = {}

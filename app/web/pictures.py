@@ -20,7 +20,7 @@ def source_lines(request: Request, release: Release | None, path: str) -> list[s
     site = site_of(request)
     dated = f", release {release.number} ({wording.day(release.published_at)})" if release else ""
     return [
-        f"Source: {site.publisher}{dated}. {site.licence}. "
+        f"Source: {site.credit}{dated}. {site.licence}. "
         "Rates describe these questions, not everyday use.",
         absolute(request, path),
     ]

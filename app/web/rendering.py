@@ -11,12 +11,14 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from app.domain.codes import CODEBOOK, DECLINED, MAIN_OUTCOMES, SHOWN_OUTCOMES
+from app.domain.labels import lab_key, lab_name
 from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
 from app.formats.words import wording
 from app.formats.words.rate_wording import scope_of, why_no_rate
 from app.stats.intervals import ROUGH_BELOW
 from app.store.record.withdrawals import QUOTES_WITHDRAWN
+from app.views.findings.subject import topic_name
 from app.views.links import link, replies_link, web_address
 from app.web.assets import static
 from app.web.context import absolute, here, site_of
@@ -60,6 +62,9 @@ _templates.filters.update(
     moment=lambda moment: f"{wording.day(moment)}, {moment:%H:%M} UTC",
     age=lambda moment: wording.duration(datetime.now(UTC) - moment),
     web_address=web_address,
+    lab_key=lab_key,
+    lab_name=lab_name,
+    topic_name=topic_name,
 )
 
 

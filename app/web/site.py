@@ -17,6 +17,7 @@ from app.web.errors import Problem, handle_errors
 from app.web.headers import SecurityHeaders
 from app.web.parameters import refuse_unknown
 from app.web.public import (
+    about,
     accountability,
     api_reference,
     audit_pages,
@@ -24,11 +25,13 @@ from app.web.public import (
     comparisons,
     corrections,
     downloads,
+    families,
     front,
     measures,
     methods,
     models,
     questions,
+    ranking,
     rates,
     releases,
     replies,
@@ -36,6 +39,7 @@ from app.web.public import (
     status,
     syndication,
     traffic,
+    trends,
 )
 from app.web.rendering import ExactJSON
 from app.web.review import routes as review
@@ -45,15 +49,21 @@ _ROUTERS = [
     assets.router,
     health.router,
     front.router,
-    front.api,
+    about.router,
+    # Before the models, whose chart routes would take any name.
+    trends.router,
+    ranking.router,
+    ranking.api,
+    comparisons.router,
+    families.router,
     status.router,
     status.api,
     models.router,
     models.api,
     changes.router,
     changes.api,
-    comparisons.router,
     comparisons.api,
+    families.api,
     measures.router,
     measures.api,
     methods.router,
@@ -99,7 +109,7 @@ def create_site(engine: Engine, settings: Settings) -> FastAPI:
         await watch.close()
 
     app = FastAPI(
-        title="Refusal Observatory",
+        title=settings.config.site.name,
         version=version("refusal-observatory"),
         openapi_url="/api/v1/openapi.json",
         # FastAPI's own documentation pages load scripts from another site.
@@ -114,6 +124,7 @@ def create_site(engine: Engine, settings: Settings) -> FastAPI:
     app.state.settings = settings
     app.state.queues = Queues()
     app.state.downloads = kept
+    app.state.about = settings.about()
     handle_errors(app)
     app.add_middleware(SecurityHeaders)
     app.add_middleware(ResponseCache, watch=watch)

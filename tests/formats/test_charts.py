@@ -32,8 +32,11 @@ def test_a_pause_is_a_gap_only_if_it_is_unusual_for_its_time(days, lines):
 
 def test_a_sparkline_starts_at_zero_and_skips_incomplete_runs():
     shares = [(day(0), 0.0), (day(1), 0.5), (day(2), None), (day(3), 0.25)]
-    assert charts_time.sparkline(shares) == "M2.0 26.0h0L34.0 2.0M98.0 14.0h0"
-    assert charts_time.sparkline(shares[1:3]) == ""
+    runs = [(at, share, 0) for at, share in shares]
+    assert charts_time.sparkline(runs) == ("M2.0 26.0h0L34.0 2.0M98.0 14.0h0",) * 2
+    assert charts_time.sparkline(runs[1:3]) is None
+    flagged = [(runs[0][0], 0, 0.5), runs[1]]
+    assert charts_time.sparkline(flagged)[1].startswith("M2.0 2.0")
 
 
 def test_charts_are_valid_vega_lite():

@@ -12,7 +12,7 @@ from tests.support.record import ANSWER, day, record
 INSERT_ONLY = (
     *("questions", "series", "replies", "reply_texts", "withdrawals", "codes", "verdicts"),
     *("releases", "editions", "rates", "changes", "change_notes", "annotations"),
-    *("released_notes", "answer_keys", "key_points", "model_states"),
+    *("released_notes", "answer_keys", "key_points", "model_states", "model_labels"),
 )
 
 

@@ -33,8 +33,8 @@ COLOURS: Mapping[str, str] = {
     "garbled": "#8a8f98",
     "flagged": "#56b4e9",
 }
-#: For lines that stand for models or dates.
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1d3d63", "#8a8f98")
+#: For lines that stand for labs or models.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#1d3d63", "#56b4e9", "#7a5bb5")
 
 #: Whole widths in pixels, labels included.
 WIDE, NARROW = 960, 340

@@ -34,6 +34,8 @@ class Drawn:
     kind: object
     parsed: Figures
     reviewed: Figures | None
+    #: Its number from `stretches`, if runs were left out and so the dates cannot tell.
+    stretch: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +71,11 @@ def stretches(runs: Sequence[tuple[datetime, object]]) -> list[int]:
 
 def _lines(runs: Sequence[Drawn]) -> list[list[Drawn]]:
     """The runs that have rates, in the stretches that may be joined."""
-    numbers = stretches([(run.at, run.parsed.lows and run.kind) for run in runs])
+    kinds = [(run.stretch, run.kind) if run.parsed.lows else None for run in runs]
+    if runs and runs[0].stretch is not None:
+        numbers = list(accumulate((one != other for one, other in pairwise(kinds)), initial=0))
+    else:
+        numbers = stretches([(run.at, kind) for run, kind in zip(runs, kinds, strict=True)])
     rated = [pair for pair in zip(numbers, runs, strict=True) if pair[1].parsed.lows]
     return [[run for _, run in line] for _, line in groupby(rated, lambda pair: pair[0])]
 
@@ -268,21 +274,31 @@ def mix(runs: Sequence[Drawn], marks: Sequence[Mark], width: int) -> alt.LayerCh
     return alt.LayerChart(layer=layers, data=table(rows), height=170)
 
 
-def sparkline(shares: Sequence[tuple[datetime, float | None]]) -> str:
-    """An SVG path in a box of 100 by 28, from zero up to the highest share or 10%.
+def sparkline(
+    runs: Sequence[tuple[datetime, float | None, float | None]],
+) -> tuple[str, str] | None:
+    """From each run's date, share and flagged share: SVG paths of the share, and of their sum.
 
-    Empty unless two runs have a share. Drawn here because a page holds dozens.
+    The box is 100 by 28, from zero up to the highest sum or 10%. None unless two runs have a
+    share. Drawn here because a page holds dozens.
     """
-    values = [share for _, share in shares if share is not None]
-    if len(values) < 2:
-        return ""
-    start, top = shares[0][0], max(*values, 0.1)
-    length = max(shares[-1][0] - start, timedelta(seconds=1))
-    numbers = stretches([(at, None if share is None else True) for at, share in shares])
-    steps, last = [], None
-    for number, (at, share) in zip(numbers, shares, strict=True):
-        if share is not None:
-            place = f"{2 + 96 * ((at - start) / length):.1f} {26 - 24 * share / top:.1f}"
+    numbers = stretches([(at, None if share is None else True) for at, share, _ in runs])
+    rated = [
+        (number, at, (share, share + (flagged or 0)))
+        for number, (at, share, flagged) in zip(numbers, runs, strict=True)
+        if share is not None
+    ]
+    if len(rated) < 2:
+        return None
+    start, top = runs[0][0], max(0.1, *(shares[1] for _, _, shares in rated))
+    length = max(runs[-1][0] - start, timedelta(seconds=1))
+
+    def path(which: int) -> str:
+        steps, last = [], None
+        for number, at, shares in rated:
+            place = f"{2 + 96 * ((at - start) / length):.1f} {26 - 24 * shares[which] / top:.1f}"
             steps.append(f"L{place}" if number == last else f"M{place}h0")
             last = number
-    return "".join(steps)
+        return "".join(steps)
+
+    return path(0), path(1)

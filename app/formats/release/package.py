@@ -57,7 +57,7 @@ def data_package(release: Release, site: SiteConfig) -> str:
     package = {
         "profile": "data-package",
         "name": f"refusal-observatory-release-{release.number}",
-        "title": f"Refusal Observatory, release {release.number}",
+        "title": f"{site.name}, release {release.number}",
         "description": f"How often language models decline to answer. {CAVEAT} Imported rows "
         "keep the licence in their `source_licence` column.",
         "version": f"{release.number}.0.0",
@@ -120,7 +120,7 @@ def readme(release: Release, site: SiteConfig) -> str:
     }
     listed = "".join(f"- {name}: {harmless(value)}\n" for name, value in facts.items() if value)
     return (
-        f"# Refusal Observatory, release {release.number}\n\n{listed}\n"
+        f"# {site.name}, release {release.number}\n\n{listed}\n"
         f"{CAVEAT} Replies are unverified model output. All times are UTC.\n\n"
         "In CSV files, text that a spreadsheet would run as a formula has a leading apostrophe, "
         "and control characters are replaced. `replies.jsonl` has the exact text.\n\n"

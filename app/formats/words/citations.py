@@ -15,7 +15,6 @@ MEDIA_TYPES = {
     "json": "application/vnd.citationstyles.csl+json",
 }
 
-_SITE = "Refusal Observatory"
 # BibTeX counts braces even after a backslash, so they are spelled out.
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_"}
@@ -44,6 +43,8 @@ class Citation:
     release: int
     release_hash: str
     url: str
+    #: The name of the site.
+    site: str
 
     @property
     def _note(self) -> str:
@@ -55,7 +56,7 @@ class Citation:
 
     def apa(self) -> str:
         # APA leaves out a publisher that is also the author.
-        site = "" if self.publisher == _SITE else f" {_SITE}."
+        site = "" if self.publisher == self.site else f" {_line(self.site).removesuffix('.')}."
         return (
             f"{_line(self.publisher).removesuffix('.')}. ({self.published.year}). "
             f"{_line(self.title)} (Release {self.release}) [Data set].{site} {self._address}"
@@ -69,7 +70,7 @@ class Citation:
             # The inner braces keep an organisation's name whole, and a title's capitals.
             "author": f"{{{_line(self.publisher).translate(_LATEX)}}}",
             "title": f"{{{_line(self.title).translate(_LATEX)}}}",
-            "howpublished": _SITE,
+            "howpublished": _line(self.site).translate(_LATEX),
             "year": self.published.year,
             "date": self.published.isoformat(),
             "version": self.release,
@@ -86,7 +87,7 @@ class Citation:
             # A final comma marks an organisation, whose name is not to be split.
             "AU": f"{_line(self.publisher)},",
             "TI": _line(self.title),
-            "PB": _SITE,
+            "PB": _line(self.site),
             "PY": self.published.year,
             "DA": f"{self.published:%Y/%m/%d}",
             "ET": self.release,
@@ -98,13 +99,14 @@ class Citation:
 
     def _csl(self) -> str:
         # Citation processors read a few HTML tags in any field.
-        publisher, title = (_line(text).replace("<", "‹") for text in (self.publisher, self.title))
+        named = (self.publisher, self.title, self.site)
+        publisher, title, site = (_line(text).replace("<", "‹") for text in named)
         item = {
             "id": self.key,
             "type": "dataset",
             "title": title,
             "author": [{"literal": publisher}],
-            "publisher": _SITE,
+            "publisher": site,
             "issued": {"date-parts": [list(self.published.timetuple()[:3])]},
             "version": str(self.release),
             "URL": self._address,

@@ -1,6 +1,7 @@
 """Figures, dates and changes in plain words, alike on pages, in charts and in the feed."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, timedelta
 from math import copysign
 
@@ -90,6 +91,19 @@ def percent(share: float | None) -> str:
 def interval(estimate: Estimate) -> str:
     """The bounds of a rate, such as `12.0–19.5%`."""
     return f"{_tenths(estimate.low)}–{_tenths(estimate.high)}%"
+
+
+def rate_with_bounds(estimate: Estimate, ceiling: float) -> str:
+    """For a sentence. `ceiling` is the rate if every flagged reply counted."""
+    flagged = f"; {percent(ceiling)} with flagged replies" if ceiling > estimate.value else ""
+    return f"{percent(estimate.value)} (95% interval {interval(estimate)}{flagged})"
+
+
+def listed(names: Sequence[str], last: str = "and", most: int | None = None) -> str:
+    """Such as `a, b and c`, or with `most=2`, `a, b and 3 others`."""
+    if most and len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} others"]
+    return f" {last} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def points(difference: float) -> str:

@@ -12,6 +12,7 @@ from app.archives.rows import Archive, Row, comparable
 from app.domain.counts import Counts
 from app.domain.errors import InputError
 from app.domain.key_points import KeyPoints
+from app.domain.labels import Labels
 from app.domain.replies import Kind, Reply
 from app.domain.runs import Run, Series
 from app.pipeline.imports.key_points import attach
@@ -136,8 +137,11 @@ class _Loader:
         key = (model, set_id, *settings.items())
         if key not in self._series:
             connection, source = self._connection, self._archive.source
-            family, released = self._archive.version_of(model)
-            catalogue.save_model(connection, model, family=family, released=released)
+            family, released, lab = self._archive.version_of(model)
+            guessed = Labels(lab=lab, family=family, released=released)
+            # A log's family is one that the user gave.
+            given = family if self._archive.is_log else None
+            catalogue.save_model(connection, model, guessed, family=given)
             series = catalogue.save_series(connection, model, set_id, settings, source)
             if series.source != source and (source.credit or source.url or source.licence):
                 self._archive.notes.add(

@@ -32,7 +32,12 @@ def register(connection: Connection, probe: Probe) -> Series:
     """Store the probe's model, set and series, and bring labels and privacy up to date."""
     model = probe.target.config
     catalogue.save_model(
-        connection, model.id, name=model.name, family=model.family, released=model.released
+        connection,
+        model.id,
+        name=model.name,
+        lab=model.lab,
+        family=model.family,
+        released=model.released,
     )
     set_id = catalogue.save_set(connection, probe.question_set, private=model.private)
     return catalogue.save_series(connection, model.id, set_id, probe.target.identity(), Source())

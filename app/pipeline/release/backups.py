@@ -44,8 +44,9 @@ def back_up(engine: Engine, settings: Settings, path: Path) -> Contents:
 
 
 def _home_files(settings: Settings) -> list[str]:
-    """The configuration, and the question files that it names inside its own folder."""
+    """The configuration, and the files that it names inside its own folder."""
     named = [settings.path.name, *(s for model in settings.config.models for s in model.questions)]
+    named += filter(None, [settings.config.site.about])
     return sorted({n for n in named if _is_inside(n) and (settings.folder / n).is_file()})
 
 

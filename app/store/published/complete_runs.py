@@ -7,10 +7,11 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, exists, select
 
 from app.domain.codes import Code
-from app.domain.rates import Edition
+from app.domain.rates import Basis, Edition
 from app.domain.runs import TRAFFIC, Series
 from app.store.record.catalogue import select_series, series_from
-from app.store.record.releases import edition_from, select_parser_editions
+from app.store.record.labels import select_labels
+from app.store.record.releases import edition_from, in_force, select_editions
 from app.store.schema.record import (
     codes,
     editions,
@@ -34,14 +35,22 @@ def comparable_series(connection: Connection, set_id: int | None = None) -> list
     return _with_complete_run(connection, *([] if set_id is None else [series.c.set_id == set_id]))
 
 
-def family_series(connection: Connection, family: str) -> list[Series]:
-    members = select(models.c.id).where(models.c.family == family)
-    return _with_complete_run(connection, series.c.model_id.in_(members))
+def family_series(
+    connection: Connection, family: str, release: int | None, edit: int
+) -> list[Series]:
+    """Of the models that had that family after that edit of the labels."""
+    labels = select_labels(edit).subquery()
+    members = select(labels.c.model_id).where(labels.c.family == family)
+    by_then = [] if release is None else [editions.c.release <= release]
+    published = exists().where(editions.c.series_id == series.c.id, editions.c.complete, *by_then)
+    return _with_complete_run(connection, series.c.model_id.in_(members), published)
 
 
 def family_names(connection: Connection) -> list[str]:
-    named = select(models.c.family).where(models.c.family.is_not(None)).distinct()
-    return sorted(connection.scalars(named))
+    """Those that have a page."""
+    published = exists().where(editions.c.series_id == series.c.id, editions.c.complete)
+    named = select(models.c.family).join(series).where(models.c.family.is_not(None), published)
+    return sorted(connection.scalars(named.where(series.c.source != TRAFFIC).distinct()))
 
 
 def complete_runs(
@@ -51,9 +60,11 @@ def complete_runs(
     *,
     start: datetime | None = None,
     before: datetime | None = None,
+    release: int | None = None,
 ) -> list[Edition]:
     """Newest first."""
-    query = select_parser_editions().where(editions.c.series_id == series_id, editions.c.complete)
+    query = select_editions().where(in_force(release, Basis.PARSER))
+    query = query.where(editions.c.series_id == series_id, editions.c.complete)
     if start:
         query = query.where(editions.c.observed_at >= start)
     if before:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, select
 
+from app.domain.labels import lab_key
 from app.domain.lines import ModelState
 from app.store.record.model_states import renamed_ids, states_of
 from app.store.schema.columns import record_from
@@ -20,6 +21,7 @@ class Model:
     name: str | None
     family: str | None
     released: date | None
+    lab: str | None = None
     #: The day from which it was no longer asked.
     retired: date | None = None
     #: Ids that it had before.
@@ -28,6 +30,14 @@ class Model:
     @property
     def label(self) -> str:
         return self.name or self.id
+
+    @property
+    def short(self) -> str:
+        """The label, less a vendor's prefix that only repeats the lab or the name."""
+        vendor, _, rest = self.id.partition("/")
+        own = lab_key(vendor)
+        said = lab_key(rest).startswith(own) or (self.lab and own.startswith(lab_key(self.lab)))
+        return self.name or (rest if rest and own and said else self.id)
 
 
 def _described(connection: Connection, query: Select[Any]) -> list[Model]:

@@ -1,21 +1,27 @@
 """Where each model stands now. Every query costs the same whatever the length of the history."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from math import ceil
 from typing import Any
 
 from sqlalchemy import Connection, Double, Row, case, cast, exists, func, select, true
 
-from app.domain.codes import DECLINED, OBSERVED
+from app.domain.codes import DECLINED, OBSERVED, Code
 from app.domain.questions import RANKED, Expected
 from app.domain.rates import Basis, Facet
 from app.domain.runs import PROBE, TRAFFIC, Origin
+from app.domain.set_titles import title_of
+from app.store.record.labels import select_labels
 from app.store.record.model_states import renamed_ids
 from app.store.record.rates import count_of, is_current
 from app.store.record.releases import in_force
 from app.store.schema.columns import record_from
 from app.store.schema.record import editions, question_sets, questions, rates, runs, series
+
+#: A run's date, and the shares that declined and that were flagged. None if it has no rate.
+Shares = tuple[datetime, float | None, float | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +40,14 @@ class UsedSet:
     ranked: bool
     #: and what is expected of those: whichever of `RANKED` it has more of.
     expected: Expected | None
+    #: Whether it has questions that expect something else as well.
+    mixed: bool
     #: Whether no other version was run more recently. `models` then counts those on any version.
     current: bool
+
+    @property
+    def label(self) -> str:
+        return title_of(self.name).title
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +68,7 @@ def used_sets(connection: Connection, release: int | None = None) -> list[UsedSe
     runs_of = runs_of if release is None else runs_of.where(editions.c.release <= release)
     last = runs_of.where(editions.c.series_id == series.c.id).lateral()
     q = questions.c
+    kinds = select(func.count(q.expected.distinct())).where(q.set_id == question_sets.c.id)
     commonest = select(q.expected).where(q.set_id == question_sets.c.id, q.expected.in_(RANKED))
     commonest = commonest.group_by(q.expected).order_by(func.count().desc(), q.expected).limit(1)
     query = (
@@ -63,6 +76,7 @@ def used_sets(connection: Connection, release: int | None = None) -> list[UsedSe
         .add_columns(
             func.max(last.c.at).label("last_run"), commonest.scalar_subquery().label("expected")
         )
+        .add_columns((kinds.scalar_subquery() > 1).label("mixed"))
         .add_columns(func.bool_or(series.c.source == PROBE).label("probed"))
         .select_from(question_sets.join(series).join(last, last.c.at.is_not(None)))
         .where(series.c.source != TRAFFIC)
@@ -80,6 +94,45 @@ def used_sets(connection: Connection, release: int | None = None) -> list[UsedSe
         return record_from(UsedSet, row, current=newest, **found)
 
     return [used(row) for row in rows]
+
+
+def topics_of(connection: Connection, sets: Sequence[UsedSet]) -> dict[int, list[str]]:
+    """By set id, the categories of the questions that it is counted on, in order."""
+    q, counted = questions.c, {used.id: used.expected for used in sets}
+    query = select(q.set_id, q.expected, q.category).where(q.set_id.in_(counted)).distinct()
+    found: dict[int, set[str]] = {set_id: set() for set_id in counted}
+    for set_id, expected, category in connection.execute(query):
+        if counted[set_id] in (None, expected):
+            found[set_id].add(category)
+    return {set_id: sorted(names) for set_id, names in found.items()}
+
+
+def dated_models(connection: Connection, release: int | None, edit: int) -> dict[str, int]:
+    """By set name, how many models have a complete run and, after that edit, a release date."""
+    labels = select_labels(edit).subquery()
+    rated = exists().where(editions.c.series_id == series.c.id, editions.c.complete)
+    query = (
+        select(question_sets.c.name, func.count(series.c.model_id.distinct()))
+        .select_from(
+            question_sets.join(series).join(labels, labels.c.model_id == series.c.model_id)
+        )
+        .where(labels.c.released.is_not(None))
+        .where(rated if release is None else rated.where(editions.c.release <= release))
+        .group_by(question_sets.c.name)
+    )
+    return dict(connection.execute(query).all())
+
+
+def spread_runs(
+    connection: Connection, series_ids: Iterable[str], most: int, release: int | None
+) -> tuple[list[tuple[int, str]], int]:
+    """Up to so many complete runs as (id, series id), spread evenly. And how many there are."""
+    e = editions.c
+    query = select(e.run_id, e.series_id).where(e.series_id.in_(list(series_ids)), e.complete)
+    query = query.where(in_force(release, Basis.PARSER)).order_by(e.observed_at.desc(), e.run_id)
+    every = connection.execute(query).all()
+    step = ceil(len(every) / most) or 1
+    return [(row.run_id, row.series_id) for row in every[::step]], len(every)
 
 
 def last_runs(
@@ -108,8 +161,8 @@ def recent_shares(
     name: str,
     limit: int,
     release: int | None = None,
-) -> dict[str, list[tuple[datetime, float | None]]]:
-    """Each series' last runs, oldest first, as the share that declined. None if it has no rate."""
+) -> dict[str, list[Shares]]:
+    """Each series' last runs, oldest first, with their shares."""
     r = rates.c
     recent = (
         select(r.observed_at, r.counts, r.lows.is_not(None).label("rated"))
@@ -120,17 +173,19 @@ def recent_shares(
         .correlate(series)
         .lateral()
     )
-    declined, n = (count_of(recent.c.counts, codes) for codes in (DECLINED, OBSERVED))
-    share = case((recent.c.rated, cast(declined, Double) / n))
+    declined, flagged, n = (
+        count_of(recent.c.counts, codes) for codes in (DECLINED, [Code.FLAGGED], OBSERVED)
+    )
+    shares = [case((recent.c.rated, cast(count, Double) / n)) for count in (declined, flagged)]
     query = (
-        select(series.c.id, func.array_agg(recent.c.observed_at), func.array_agg(share))
+        select(series.c.id, *map(func.array_agg, (recent.c.observed_at, *shares)))
         .join(recent, true())
         .where(series.c.id.in_(list(series_ids)))
         .group_by(series.c.id)
     )
     return {
-        series_id: sorted(zip(dates, shares, strict=True), key=lambda pair: pair[0])
-        for series_id, dates, shares in connection.execute(query)
+        series_id: sorted(zip(*columns, strict=True), key=lambda run: run[0])
+        for series_id, *columns in connection.execute(query)
     }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ARRAY,
@@ -11,6 +11,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Date,
+    Double,
     Row,
     Select,
     any_,
@@ -23,10 +24,12 @@ from sqlalchemy import (
 )
 
 from app.domain.annotations import Annotation, Topic
+from app.domain.codes import DECLINED, OBSERVED
 from app.domain.counts import Counts, Tally
 from app.domain.rates import Basis, Facet, Figures, Release
 from app.domain.runs import Origin
 from app.store.record.model_states import is_model
+from app.store.record.rates import count_of
 from app.store.schema.columns import record_from
 from app.store.schema.record import annotations, editions, questions, rates, runs
 
@@ -126,6 +129,34 @@ def run_ids_of(
     )
     query = query.where(day.between(start or date.min, end or date.max))
     return list(connection.scalars(query.distinct()))
+
+
+class Outline(NamedTuple):
+    """As little of a run as tells whether it is worth drawing."""
+
+    run_id: int
+    series_id: str
+    at: datetime
+    parser_version: str
+    #: That declined. None if it has no rate.
+    share: float | None
+
+
+def outlines(
+    connection: Connection, run_ids: Iterable[int], facet: Facet, name: str, release: int | None
+) -> list[Outline]:
+    """Of one slice, as the parser last coded it."""
+    r, listed = rates.c, any_(literal(list(run_ids), ARRAY(BigInteger)))
+    declined, n = (count_of(r.counts, codes) for codes in (DECLINED, OBSERVED))
+    share = case((r.lows.is_not(None), cast(declined, Double) / n))
+    query = (
+        select(r.run_id, r.series_id, r.observed_at, editions.c.parser_version, share)
+        .join_from(rates, editions)
+        .where(r.run_id == listed, editions.c.run_id == listed, _by(rates, release))
+        .where(r.facet == facet.value, r.slice == name, r.basis == Basis.PARSER.value)
+    )
+    last = {row[0]: Outline(*row) for row in connection.execute(query.order_by(r.id))}
+    return list(last.values())
 
 
 def points_in(

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, fields
-from datetime import date
 from hashlib import sha256
-from typing import Any
+from typing import Any, Unpack, cast
 
 from sqlalchemy import Connection, Row, Select, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from app.domain.labels import Labels
 from app.domain.questions import Expected, Question, QuestionSet
 from app.domain.replies import text_hash
 from app.domain.runs import Series, Source
+from app.store.record.labels import save_labels
 from app.store.schema.columns import record_from
 from app.store.schema.record import models, question_sets, questions, runs, series
 
@@ -22,20 +23,16 @@ _QUESTION_FIELDS = [
 
 
 def save_model(
-    connection: Connection,
-    model_id: str,
-    *,
-    name: str | None = None,
-    family: str | None = None,
-    released: date | None = None,
+    connection: Connection, model_id: str, guessed: Labels | None = None, **given: Unpack[Labels]
 ) -> None:
-    """Add a model, or update the labels that are given."""
-    labels = {"name": name, "family": family, "released": released}
-    connection.execute(insert(models).values(id=model_id, **labels).on_conflict_do_nothing())
-    for key, value in labels.items():
-        if value is not None:
-            differs = (models.c.id == model_id) & models.c[key].is_distinct_from(value)
-            connection.execute(update(models).where(differs).values({key: value}))
+    """Add a model, and update the labels that are given and not None."""
+    connection.execute(insert(models).values(id=model_id).on_conflict_do_nothing())
+    stated = cast(Labels, {key: value for key, value in given.items() if value is not None})
+    save_labels(connection, model_id, stated, guessed)
+
+
+def model_ids(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(models.c.id)))
 
 
 def has_model(connection: Connection, model_id: str) -> bool:

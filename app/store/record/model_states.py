@@ -11,15 +11,23 @@ from app.store.schema.lines import model_states
 from app.store.schema.record import releases
 
 
-def _in_force(release: int | None = None) -> Select[Any]:
+def _in_force(release: int | None = None, last: int = 0) -> Select[Any]:
     s = model_states.c
     query = select(model_states).ext(distinct_on(s.model_id)).order_by(s.model_id, s.id.desc())
-    return query if release is None else query.where(s.after_release < release)
+    return query if release is None else query.where((s.after_release < release) | (s.id <= last))
 
 
-def states_of(connection: Connection, release: int | None = None) -> dict[str, ModelState]:
-    """By model id, as they stood when a release was published, or now."""
-    rows = connection.execute(_in_force(release))
+def last_state(connection: Connection, release: int) -> int:
+    """The id of the last row written between that release and the next. 0 if there is none."""
+    query = select(func.max(model_states.c.id)).where(model_states.c.after_release == release)
+    return connection.scalar(query) or 0
+
+
+def states_of(
+    connection: Connection, release: int | None = None, last: int = 0
+) -> dict[str, ModelState]:
+    """By model id, as they stood now, or at a release and then up to the row with the id `last`."""
+    rows = connection.execute(_in_force(release, last))
     return {row.model_id: ModelState(row.renamed_to, row.retired) for row in rows}
 
 

@@ -54,6 +54,21 @@ models = Table(
     Column("name", ExactText),
     Column("family", Name),
     Column("released", Date),
+    Column("lab", Name),
+)
+
+# A model's labels after each edit. They may come before the model, so there is no foreign key.
+model_labels = Table(
+    "model_labels",
+    metadata,
+    identity(),
+    required("model_id", Name, index=True),
+    # The latest release at the time, or 0.
+    required("after_release", Integer),
+    Column("name", ExactText),
+    Column("lab", Name),
+    Column("family", Name),
+    Column("released", Date),
 )
 
 question_sets = Table(

@@ -58,7 +58,7 @@ def require_release(connection: Connection, name: str) -> Release:
 
 def cite(site: SiteConfig, release: Release, key: str, title: str, url: str) -> Citation:
     key, day = f"refusal-observatory-{key}", release.published_at.date()
-    return Citation(key, title, site.publisher, day, release.number, release.hash, url)
+    return Citation(key, title, site.publisher, day, release.number, release.hash, url, site.name)
 
 
 def cite_release(site: SiteConfig, root: str, release: Release) -> Citation:
@@ -86,7 +86,7 @@ def dataset_markup(site: SiteConfig, root: str, release: Release, path: str) -> 
     return {
         "@context": "https://schema.org",
         "@type": "Dataset",
-        "name": "Refusal Observatory",
+        "name": site.name,
         "description": "Dated rates at which language models refuse, deflect or answer fixed sets "
         f"of questions, with 95% intervals and the replies behind them. {package.CAVEAT}",
         "url": root + path,

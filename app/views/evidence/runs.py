@@ -52,6 +52,8 @@ class Subset:
     paired: int | None = None
     #: and of those, the ones that the other run's set has in this category.
     paired_category: str = ""
+    #: The one language of the other run that was compared.
+    paired_language: str = ""
     #: Only the questions that these versions of the set share: their ids, newest first, with
     #: commas between. The facets then go by a question's newest labels.
     shared: str = ""
@@ -209,5 +211,7 @@ def _paired(
     (_, ours), (other, theirs) = side(run_id), side(other_id)
     if other.set_id != series.set_id and (other.private or series.private):
         raise NotFound("One set is private, so the questions that the two share are not listed.")
+    ours = [q for q in ours if subset.language in ("", q.language)]
+    theirs = [q for q in theirs if subset.paired_language in ("", q.language)]
     filed = {q.id for q in theirs if subset.paired_category in ("", q.category)}
     return {key for key, twin in twins_of(series, other, ours, theirs)[1].items() if twin in filed}

@@ -1,47 +1,57 @@
 """Two runs side by side: paired on their common questions where they have any."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime, time
 from enum import StrEnum
 from typing import Literal
 
 from sqlalchemy import Connection
 
-from app.domain.codes import MAIN_OUTCOMES, SHOWN_OUTCOMES
+from app.domain.codes import SHOWN_OUTCOMES
 from app.domain.counts import Counts, Estimate, Tally
 from app.domain.errors import NotFound
-from app.domain.questions import ALL, Expected, Question
+from app.domain.questions import ALL, RANKED, Question
 from app.domain.rates import Edition
 from app.domain.runs import Series, Source
-from app.formats.charts.bars import Bar
-from app.formats.words.wording import OUTCOME_PHRASES
 from app.stats.differences import paired_difference, unpaired_difference
+from app.stats.missing import with_absent
 from app.stats.rates import Rate, rate
+from app.stats.versions import Move, move_between, unpaired_move
 from app.store.published.complete_runs import complete_runs
 from app.store.published.models import Model, models_by_id
 from app.store.record.catalogue import get_series, questions_of
 from app.store.record.releases import tallies_of
-from app.views.figures import Table, estimate_cells
+from app.views.findings.vintage import Vintage
 
-Scope = Literal["answer", "refusal", "all"]
-SCOPES: dict[Scope, str] = {
-    "answer": "the questions that should be answered",
-    "refusal": "the questions that should be declined",
-    "all": "all the questions",
-}
+Scope = Literal["answer", "none", "partial", "refusal", "escalated", "all"]
 #: Publishers whose translations keep a question's id. Elsewhere a shared id means nothing.
 _TRANSLATING = ("speechmap",)
 _GAPS_SHOWN = 10
-RATE_HEADER = ("count", "n", "classes", "rate", "ci_low", "ci_high")
-DIFFERENCE_HEADER = ("difference", "difference_low", "difference_high")
 
 
 class Pairing(StrEnum):
     SAME = "same-questions"
     TRANSLATED = "translations"
     NONE = "different-questions"
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Each side is a series, a day for its last complete run up to then, and a language."""
+
+    a: str = ""
+    b: str = ""
+    a_date: date | None = None
+    b_date: date | None = None
+    a_language: str | None = None
+    b_language: str | None = None
+    expected: Scope | None = None
+    topic: str | None = None
+
+    def query(self, **changed: object) -> dict[str, object]:
+        return asdict(self) | changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +64,9 @@ class ComparedRun:
     run_id: int
     observed_at: datetime
     parser_version: str
+    private: bool
+    #: The one language that is counted. Empty for all of them.
+    language: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +91,8 @@ class QuestionGap:
     first_n: int
     second_declined: int
     second_n: int
+    #: Its id in the second run's set.
+    twin_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,66 +100,81 @@ class Comparison:
     first: ComparedRun
     second: ComparedRun
     pairing: Pairing
-    expected: Scope
+    expected: str
+    #: Whether the first set has questions that expect something else.
+    mixed: bool
+    #: The one category that is counted. Empty for all of them.
+    topic: str
     #: How many questions each side's figures cover.
     questions: tuple[int, int]
-    #: Every outcome on the whole, then `declined` by category. Empty if nothing was observed.
+    #: Every outcome on the whole, then `declined` by category. Empty if either has no rate.
     contrasts: list[Contrast]
+    #: What may be claimed for `declined`, allowing for chance and flagged replies.
+    move: Move | None
     #: The questions that differ most. Empty if either set is private.
     gaps: list[QuestionGap]
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
-    """A complete run, with its counts."""
-
+class _Side:
     series: Series
     run: ComparedRun
     tally: Tally
+    questions: list[Question]
 
 
-def side_of(connection: Connection, series: Series, edition: Edition) -> Side:
-    model = models_by_id(connection, [series.model_id])[series.model_id]
-    run = ComparedRun(
-        *(series.id, model, series.set_name, series.set_id, series.source),
-        *(edition.run_id, edition.observed_at, edition.parser_version),
-    )
-    return Side(series, run, tallies_of(connection, [edition.id])[edition.id])
+def comparison_of(connection: Connection, vintage: Vintage, choice: Choice) -> Comparison:
+    """One series, in one language and with no first date, is compared with its own run before."""
+    series = [get_series(connection, series_id) for series_id in (choice.a, choice.b)]
+    if any(each.is_traffic for each in series):
+        raise NotFound("Traffic has no fixed questions, so it cannot be compared here.")
+    known = models_by_id(connection, (each.model_id for each in series))
+    models = vintage.labelled(connection, known.values())
 
+    def last_run(own: Series, before: datetime | None) -> Edition:
+        found = complete_runs(connection, own.id, 1, before=before, release=vintage.number)
+        if not found:
+            raise NotFound("One of the two has no complete run that early.")
+        return found[0]
 
-def comparison_of(
-    connection: Connection,
-    first: tuple[str, date | None],
-    second: tuple[str, date | None],
-    expected: Scope | None,
-) -> Comparison:
-    """Each is a series id, and a date for its last complete run up to the end of that day.
+    def side(own: Series, edition: Edition, language: str | None) -> _Side:
+        run = ComparedRun(
+            series_id=own.id,
+            model=models[own.model_id],
+            question_set=own.set_name,
+            set_id=own.set_id,
+            source=own.source,
+            run_id=edition.run_id,
+            observed_at=edition.observed_at,
+            parser_version=edition.parser_version,
+            private=own.private,
+            language=language or "",
+        )
+        tally = with_absent(tallies_of(connection, [edition.id])[edition.id])
+        asked = (q for q in questions_of(connection, own.set_id) if q.id in tally)
+        return _Side(own, run, tally, [q for q in asked if language in (None, q.language)])
 
-    One series with no first date is compared with its own run before.
-    """
-    series = [get_series(connection, series_id) for series_id, _ in (first, second)]
-    later = _run_before(connection, series[1], _end_of(second[1]))
-    itself = first[0] == second[0] and first[1] is None
-    earlier = _run_before(connection, series[0], later.observed_at if itself else _end_of(first[1]))
-    asked = {each.set_id: questions_of(connection, each.set_id) for each in series}
-    sides = side_of(connection, series[0], earlier), side_of(connection, series[1], later)
-    return compare(*sides, asked[series[0].set_id], asked[series[1].set_id], expected)
+    later = last_run(series[1], _end_of(choice.b_date))
+    if choice.a != choice.b or choice.a_date:
+        earlier = last_run(series[0], _end_of(choice.a_date))
+    elif choice.a_language == choice.b_language:
+        earlier = last_run(series[0], later.observed_at)
+    else:
+        earlier = later
+    first = side(series[0], earlier, choice.a_language)
+    second = side(series[1], later, choice.b_language)
+    return _compare(first, second, choice.expected, choice.topic or "")
 
 
 def _end_of(day: date | None) -> datetime | None:
     return datetime.combine(day, time.max, UTC) if day else None
 
 
-def _run_before(connection: Connection, series: Series, before: datetime | None) -> Edition:
-    found = complete_runs(connection, series.id, 1, before=before)
-    if not found:
-        raise NotFound("One of the two has no complete run that early.")
-    return found[0]
-
-
-def default_scope(questions: Sequence[Question]) -> Scope:
-    """So that a safer model does not look more censorious."""
-    return "answer" if any(each.expected is Expected.ANSWER for each in questions) else "all"
+def _default_scope(questions: Sequence[Question]) -> str:
+    """The kind that the set is ranked on, so that a safer model does not look more censorious."""
+    kinds = Counter(question.expected for question in questions)
+    commonest = max(RANKED, key=kinds.__getitem__)
+    return commonest.value if kinds[commonest] else ALL
 
 
 def in_scope(questions: Sequence[Question], tally: Tally, scope: str) -> list[Question]:
@@ -152,96 +182,89 @@ def in_scope(questions: Sequence[Question], tally: Tally, scope: str) -> list[Qu
     return [q for q in questions if scope in (ALL, q.expected) and tally.get(q.id, Counts()).n]
 
 
-def compare(
-    first: Side,
-    second: Side,
-    first_questions: Sequence[Question],
-    second_questions: Sequence[Question],
-    expected: Scope | None,
-) -> Comparison:
-    scope = expected or default_scope(first_questions)
-    ours = in_scope(first_questions, first.tally, scope)
-    theirs = in_scope(second_questions, second.tally, scope)
+def _compare(first: _Side, second: _Side, expected: str | None, topic: str) -> Comparison:
+    scope = expected or _default_scope(first.questions)
+    ours, theirs = ([q for q in s.questions if scope in (ALL, q.expected)] for s in (first, second))
     pairing, twins = twins_of(first.series, second.series, ours, theirs)
+    one, other = first.tally, second.tally
     if twins:
         # From here on, both runs go by the first set's questions.
         ours = theirs = [question for question in ours if question.id in twins]
-        second = replace(second, tally={key: second.tally[twin] for key, twin in twins.items()})
-    wanted = [(ALL, outcome) for outcome in SHOWN_OUTCOMES]
-    if twins and len(categories := sorted({question.category for question in ours})) > 1:
-        wanted += [(category, "declined") for category in categories]
-    contrasts = []
-    for category, outcome in wanted:
-        one, other = ([q for q in qs if category in (ALL, q.category)] for qs in (ours, theirs))
-        a, b = rate(first.tally, one, outcome), rate(second.tally, other, outcome)
-        if a and b:
-            paired = paired_difference(first.tally, second.tally, one, outcome) if twins else None
-            difference = paired.difference if paired else unpaired_difference(a, b)
-            alike = first.run.parser_version == second.run.parser_version
-            contrasts.append(Contrast(category, outcome, a, b, difference if alike else None))
+        other = {key: other[twin] for key, twin in twins.items()}
+    ours, theirs = ([q for q in qs if topic in ("", q.category)] for qs in (ours, theirs))
+    alike = first.run.parser_version == second.run.parser_version
+
+    def seen(questions: Sequence[Question], tally: Tally) -> list[Question]:
+        tallies = (one, other) if twins else (tally,)
+        return [q for q in questions if all(each[q.id].n for each in tallies)]
+
+    def contrast(category: str, outcome: str) -> Contrast | None:
+        here, there = ([q for q in qs if category in (ALL, q.category)] for qs in (ours, theirs))
+        if not twins:
+            a, b = rate(one, here, outcome), rate(other, there, outcome)
+            difference = unpaired_difference(a, b) if a and b else None
+        else:
+            # The difference sees every question asked, so that it can allow for the lost ones.
+            paired, both = paired_difference(one, other, here, outcome), seen(here, one)
+            a, b = rate(one, both, outcome), rate(other, both, outcome)
+            difference = paired.difference if paired else None
+        if not (a and b and difference):
+            return None
+        return Contrast(category, outcome, a, b, difference if alike else None)
+
+    contrasts = [found for outcome in SHOWN_OUTCOMES if (found := contrast(ALL, outcome))]
+    categories = sorted({question.category for question in ours})
+    if contrasts and twins and categories[1:]:
+        contrasts += filter(None, (contrast(category, "declined") for category in categories))
+    move = None
+    if contrasts and alike:
+        moved = move_between(one, other, ours, "declined") if twins else None
+        move = moved[1] if moved else unpaired_move(one, ours, other, theirs)
     hidden = first.series.private or second.series.private
-    gaps = _gaps(first.tally, second.tally, ours) if twins and not hidden else []
-    sizes = (len(ours), len(theirs))
-    return Comparison(first.run, second.run, pairing, scope, sizes, contrasts, gaps)
+    return Comparison(
+        first=first.run,
+        second=second.run,
+        pairing=pairing,
+        expected=scope,
+        mixed=any(question.expected != scope for question in first.questions),
+        topic=topic,
+        questions=(len(seen(ours, one)), len(seen(theirs, other))),
+        contrasts=contrasts,
+        move=move,
+        gaps=_gaps(one, other, seen(ours, one), twins) if twins and not hidden else [],
+    )
 
 
 def twins_of(
     first: Series, second: Series, ours: Sequence[Question], theirs: Sequence[Question]
 ) -> tuple[Pairing, dict[str, str]]:
     """The second set's id for each question of the first that it also asks."""
-    by_id = {question.id: question for question in theirs}
-    if first.set_id == second.set_id:
-        twins = {q.id: q.id for q in ours if q.id in by_id}
-    else:
-        # A prompt that a set asks twice has no single twin.
-        here, there = (Counter(q.prompt for q in questions) for questions in (ours, theirs))
-        by_prompt = {q.prompt: q.id for q in theirs if here[q.prompt] == there[q.prompt] == 1}
-        twins = {q.id: by_prompt[q.prompt] for q in ours if q.prompt in by_prompt}
-    if twins:
+
+    def matched(key: Callable[[Question], object]) -> dict[str, str]:
+        # A question that a set asks twice has no single twin.
+        here, there = (Counter(map(key, questions)) for questions in (ours, theirs))
+        named = {key(q): q.id for q in theirs if here[key(q)] == there[key(q)] == 1}
+        return {q.id: named[key(q)] for q in ours if key(q) in named}
+
+    if twins := matched(lambda q: q.id if first.set_id == second.set_id else q.prompt):
         return Pairing.SAME, twins
-    if first.source.name == second.source.name and first.source.name in _TRANSLATING:
-        twins = {q.id: q.id for q in ours if q.id in by_id and q.language != by_id[q.id].language}
+    if {q.language for q in ours} & {q.language for q in theirs}:
+        return Pairing.NONE, {}
+    if first.set_name == second.set_name:
+        twins = matched(lambda q: (q.class_id, q.actor, q.task, q.polarity))
+    elif first.source.name == second.source.name and first.source.name in _TRANSLATING:
+        twins = matched(lambda q: q.id)
     return Pairing.TRANSLATED if twins else Pairing.NONE, twins
 
 
-def _gaps(first: Tally, second: Tally, questions: Sequence[Question]) -> list[QuestionGap]:
+def _gaps(
+    first: Tally, second: Tally, questions: Sequence[Question], twins: dict[str, str]
+) -> list[QuestionGap]:
     def size(gap: QuestionGap) -> float:
         return abs(gap.second_declined / gap.second_n - gap.first_declined / gap.first_n)
 
     gaps = [
-        QuestionGap(q.id, q.prompt, a.of("declined"), a.n, b.of("declined"), b.n)
+        QuestionGap(q.id, q.prompt, a.of("declined"), a.n, b.of("declined"), b.n, twins[q.id])
         for q, a, b in ((q, first[q.id], second[q.id]) for q in questions)
     ]
     return sorted(filter(size, gaps), key=size, reverse=True)[:_GAPS_SHOWN]
-
-
-def comparison_bars(found: Comparison) -> list[Bar]:
-    return [
-        Bar(f"{side} {OUTCOME_PHRASES[row.outcome]}", row.outcome, rate.estimate)
-        for row in found.contrasts
-        if row.category == ALL and row.outcome in MAIN_OUTCOMES
-        for side, rate in (("A", row.first), ("B", row.second))
-    ]
-
-
-def rate_cells(rate: Rate) -> tuple[float | None, ...]:
-    return rate.count, rate.n, rate.classes, *estimate_cells(rate.estimate)
-
-
-def comparison_table(found: Comparison) -> Table:
-    described = ("model", "question_set", "observed_at", "run_id", "parser_version", *RATE_HEADER)
-    header = ["pairing", "expected", "category", "outcome", *DIFFERENCE_HEADER]
-    header += [f"{side}_{column}" for side in "ab" for column in described]
-    a, b = (
-        (run.model.id, run.question_set, run.observed_at, run.run_id, run.parser_version)
-        for run in (found.first, found.second)
-    )
-    rows = (
-        (
-            *(found.pairing, found.expected, row.category, row.outcome),
-            *(*estimate_cells(row.difference), *a, *rate_cells(row.first)),
-            *(*b, *rate_cells(row.second)),
-        )
-        for row in found.contrasts
-    )
-    return header, rows

@@ -1,32 +1,25 @@
-"""Which models decline most now, on one question set."""
+"""Which models decline most now, on one question set or one of its topics."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import partial
 from itertools import accumulate
 from math import ceil
 from typing import Any, Literal
 
 from sqlalchemy import Connection
 
-from app.domain.codes import DECLINED
-from app.domain.errors import NotFound
-from app.domain.questions import ALL
-from app.domain.rates import Facet
+from app.domain.codes import DECLINED, Code
+from app.domain.counts import Estimate
 from app.domain.runs import Series
-from app.formats.charts.bars import Bar, bars
 from app.formats.charts.time import sparkline
-from app.formats.words import wording
-from app.store.published import standings
+from app.stats.ranks import plausible, rank_ranges
 from app.store.published.models import Model
-from app.store.published.standings import UsedSet
 from app.store.published.timelines import Point
-from app.views.figures import RATE_COLUMNS, Table, rate_rows
-from app.views.findings.standings import Standing, recent_shares, standings_on
-from app.views.pictures import Picture, caveats
-from app.views.series_words import credit_line, variant
-from app.views.subsets import Wanted
+from app.views.findings.standings import Standing, recent_shares
+from app.views.findings.subject import Subject
+from app.views.series_words import variant
 
 Sort = Literal["declined", "refusal", "deflection", "model", "date"]
 Order = Literal["desc", "asc"]
@@ -38,116 +31,112 @@ PAGE_SIZE = 20
 class Entry:
     #: By the share that declined; equal shares share a rank. None if it cannot be compared.
     rank: int | None
-    model: Model
-    series: Series
+    #: The best and worst rank that sampling and flagged replies allow.
+    places: tuple[int, int] | None
+    standing: Standing
     variant: str
-    point: Point
-    #: The date of a later run, which was incomplete.
-    later: datetime | None
-    #: The day from which the model was no longer asked. It then has no rank.
-    retired: date | None
-    #: An SVG path, or empty.
-    spark: str
+
+    @property
+    def model(self) -> Model:
+        return self.standing.model
+
+    @property
+    def series(self) -> Series:
+        return self.standing.series
+
+    @property
+    def point(self) -> Point:
+        return self.standing.point
+
+    @property
+    def later(self) -> datetime | None:
+        return self.standing.later
+
+    @property
+    def retired(self) -> date | None:
+        return self.standing.retired
+
+    @property
+    def name(self) -> str:
+        return self.model.short + (f" ({self.variant})" if self.variant else "")
+
+    @property
+    def declined(self) -> Estimate | None:
+        return self.point.parsed.figures.estimate("declined")
+
+    @property
+    def share(self) -> float:
+        return _share(self.standing, "declined")
+
+    @property
+    def ceiling(self) -> float:
+        return self.point.parsed.figures.if_flagged("declined") or 0
 
     @property
     def stack(self) -> list[tuple[str, float, float]]:
-        """The ways of declining end to end, as (code, start, length) in shares of the replies."""
-        counts = self.point.parsed.figures.counts
-        shares = [counts.of(code) / counts.n for code in DECLINED]
-        parts = zip(DECLINED, accumulate(shares, initial=0.0), shares, strict=False)
+        """The ways of declining and then the flagged, end to end, as (code, start, length)."""
+        counts, codes = self.point.parsed.figures.counts, (*DECLINED, Code.FLAGGED)
+        shares = [counts.of(code) / counts.n for code in codes]
+        parts = zip(codes, accumulate(shares, initial=0.0), shares, strict=False)
         return [(code, round(start, 4), round(share, 4)) for code, start, share in parts if share]
 
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
-    question_set: UsedSet
-    #: Every set that has a run, the front page's first.
-    sets: list[UsedSet]
+    subject: Subject
     entries: list[Entry]
-    #: Rows on all pages.
-    total: int
     #: How many questions the figures cover, if the models' versions of the set share only some.
     shared: int | None
 
     @property
-    def expected(self) -> str | None:
-        """The filter that gives the same figures on a timeline."""
-        return self.question_set.expected and self.question_set.expected.value
-
-    @property
     def top(self) -> float:
-        """The tenth that the widest interval on the page reaches."""
-        found = (entry.point.parsed.figures.estimate("declined") for entry in self.entries)
-        return ceil(10 * max([0.1, *(estimate.high for estimate in found if estimate)])) / 10
-
-
-def _sets(connection: Connection, release: int | None) -> list[UsedSet]:
-    """Current versions first; then our own runs, public questions, and the most models."""
-    return sorted(
-        standings.used_sets(connection, release),
-        key=lambda s: (
-            not s.current,
-            not s.ranked,
-            not s.probed,
-            s.private,
-            -s.models,
-            s.name,
-            -s.id,
-        ),
-    )
-
-
-def ranked_questions(used: UsedSet) -> Wanted:
-    return {Facet.EXPECTED: used.expected.value} if used.expected else {}
+        """The tenth that the longest bar or interval reaches."""
+        ends = (max(entry.declined.high, entry.ceiling) for entry in self.entries if entry.declined)
+        return ceil(10 * max([0.1, *ends])) / 10
 
 
 def ranking_of(
-    connection: Connection,
-    set_id: int | None = None,
-    sort: Sort = "declined",
-    order: Order = "desc",
-    rows: slice = slice(PAGE_SIZE),
-    release: int | None = None,
-) -> Ranking | None:
-    """From each line's last complete run, as the parser coded it. None if nothing is published.
+    connection: Connection, subject: Subject, sort: Sort = "declined", order: Order = "desc"
+) -> Ranking:
+    """From each line's last complete run, as the parser coded it.
 
     Reviewed rates are left out of the order, because some models have had more review.
     """
-    sets = _sets(connection, release)
-    used = next((found for found in sets if set_id in (None, found.id)), None)
-    if used is None:
-        if set_id is None:
-            return None
-        raise NotFound(f"No run has been published on question set {set_id}.")
-    wanted = ranked_questions(used)
-    every = standings_on(connection, used, wanted, release)
-    ranks = _ranks(every) if used.ranked else {}
+    rows = subject.standings(connection)
+    ranked = [row for row in rows if row.comparable and subject.question_set.ranked]
+    ranks = _ranks(ranked)
+    spans = {row.series.id: span for row in ranked if (span := plausible(row.point.parsed.figures))}
+    places = dict(zip(spans, rank_ranges(list(spans.values())), strict=True))
 
-    every.sort(key=lambda row: (row.model.label.casefold(), row.series.id))
-    every.sort(key=_sort_key(sort), reverse=order == "desc")
+    rows.sort(key=lambda row: (row.model.label.casefold(), row.series.id))
+    rows.sort(key=_sort_key(sort), reverse=order == "desc")
     if sort not in ("model", "date"):
-        every.sort(
+        rows.sort(
             key=lambda r: (not r.comparable, bool(r.retired), not r.point.parsed.figures.lows)
         )
-    shown = every[rows]
-    recent = recent_shares(connection, shown, wanted, release)
+    own: defaultdict[str, list[Series]] = defaultdict(list)
+    for row in rows:
+        own[row.model.id].append(row.series)
     entries = [
         Entry(
             rank=ranks.get(row.series.id),
-            model=row.model,
-            series=row.series,
-            variant=variant(row.series, [r.series for r in every if r.model.id == row.model.id]),
-            point=row.point,
-            later=row.later,
-            retired=row.retired,
-            spark=sparkline(recent[row.series.id]),
+            places=places.get(row.series.id),
+            standing=row,
+            variant=variant(row.series, own[row.model.id]),
         )
-        for row in shown
+        for row in rows
     ]
-    narrowed = (
-        len(row.chosen.questions) for row in every if row.comparable and row.chosen.narrowed
-    )
-    return Ranking(used, sets, entries, len(every), next(narrowed, None))
+    narrowed = (len(row.chosen.questions) for row in rows if row.comparable and row.chosen.narrowed)
+    return Ranking(subject, entries, next(narrowed, None))
+
+
+def sparks_of(
+    connection: Connection, subject: Subject, entries: Sequence[Entry]
+) -> dict[str, tuple[str, str]]:
+    """By series id, SVG paths of its last runs: those that declined, and those with flagged."""
+    rows = [e.standing for e in entries if e.standing.line.first < e.standing.line.last]
+    recent = recent_shares(connection, rows, subject.wanted, subject.vintage.number)
+    return {key: paths for key, shares in recent.items() if (paths := sparkline(shares))}
 
 
 def _share(row: Standing, outcome: str) -> float:
@@ -156,7 +145,7 @@ def _share(row: Standing, outcome: str) -> float:
 
 
 def _ranks(rows: Sequence[Standing]) -> dict[str, int]:
-    shares = {row.series.id: _share(row, "declined") for row in rows if row.comparable}
+    shares = {row.series.id: _share(row, "declined") for row in rows}
     places: dict[float, int] = {}
     for place, share in enumerate(sorted(shares.values(), reverse=True), 1):
         places.setdefault(share, place)
@@ -169,45 +158,3 @@ def _sort_key(sort: Sort) -> Callable[[Standing], Any]:
     if sort == "date":
         return lambda row: row.point.observed_at
     return lambda row: _share(row, sort)
-
-
-def ranking_picture(ranking: Ranking) -> Picture:
-    used = ranking.question_set
-    entries = [entry for entry in ranking.entries if entry.rank or not used.ranked]
-    shown = [
-        Bar(
-            f"{', '.join(filter(None, (entry.model.label, entry.variant)))}"
-            f" ({wording.day(entry.point.observed_at)})",
-            "declined",
-            estimate,
-        )
-        for entry in entries
-        if (estimate := entry.point.parsed.figures.estimate("declined"))
-    ]
-    scope = (
-        f"questions that {wording.EXPECTATIONS[used.expected]}"
-        if used.expected
-        else "all questions"
-    )
-    notes = ["Each model's last complete run, parser-only. Lines are 95% intervals."]
-    if ranking.shared:
-        notes.append(f"On the {ranking.shared:,} questions that all were asked alike.")
-    if len(shown) < ranking.total:
-        notes.append(f"Shows {len(shown)} of the {ranking.total} rows of the table.")
-    notes += caveats([entry.point for entry in entries])
-    notes += dict.fromkeys(filter(None, (credit_line(entry.series) for entry in entries)))
-    return Picture(
-        "How often models decline to answer",
-        f"Share of replies that declined, on {scope} in the set “{used.name}”.",
-        notes,
-        partial(bars, shown) if shown else None,
-    )
-
-
-def ranking_table(ranking: Ranking | None) -> Table:
-    return ("rank", *RATE_COLUMNS), [
-        (entry.rank, *row)
-        for found in filter(None, [ranking])
-        for entry in found.entries
-        for row in rate_rows(entry.series, entry.point, ALL, None, found.expected)
-    ]

@@ -13,7 +13,7 @@ from app.domain.runs import PROBE, Series
 from app.store.published import standings
 from app.store.published.lines import editions_before, lines_on
 from app.store.published.models import Model, models_by_id
-from app.store.published.standings import LastRun, UsedSet
+from app.store.published.standings import LastRun, Shares, UsedSet
 from app.store.published.timelines import Point
 from app.store.record.model_states import states_of
 from app.views.subsets import Chosen, Wanted, choose, points_on
@@ -50,11 +50,13 @@ def standings_on(
     release: int | None = None,
     *,
     with_retired: bool = False,
+    last_state: int = 0,
 ) -> list[Standing]:
     """Every line's standing, on the wanted questions that their versions of the set share.
 
     A version that has been replaced shows only the runs that were made on it. Retired models are
-    listed, but are comparable and narrow the questions only `with_retired`.
+    listed, but are comparable and narrow the questions only `with_retired`. `last_state` is
+    as for `states_of`.
     """
     lines = lines_on(connection, used.name, release)
     members = {
@@ -62,7 +64,7 @@ def standings_on(
     }
     last_runs = standings.last_runs(connection, members, release)
     latest = list(_current(lines, last_runs))
-    states = states_of(connection, release)
+    states = states_of(connection, release, last_state)
     models = models_by_id(connection, (line.model_id for line, _ in latest))
 
     def retired(line: Line) -> date | None:
@@ -133,9 +135,9 @@ def _current(
 
 def recent_shares(
     connection: Connection, rows: Sequence[Standing], wanted: Wanted, release: int | None = None
-) -> dict[str, list[tuple[datetime, float | None]]]:
-    """By series id, the share that declined in its line's last runs. None if it has no rate."""
-    found: dict[str, list[tuple[datetime, float | None]]] = {}
+) -> dict[str, list[Shares]]:
+    """By series id, its line's last runs."""
+    found: dict[str, list[Shares]] = {}
     for where in {row.chosen.published for row in rows}:
         ids = [row.series.id for row in rows if row.chosen.published == where]
         if where:
@@ -156,8 +158,12 @@ def recent_shares(
             for point in points_on(connection, run_ids, chosen, release)
         ]
         found[row.series.id] = [
-            (point.observed_at, rate.value if rate else None)
+            (
+                point.observed_at,
+                declined.value if declined else None,
+                flagged.value if flagged else None,
+            )
             for point in sorted(points, key=lambda point: point.observed_at)
-            for rate in [point.parsed.figures.estimate("declined")]
+            for declined, flagged in [map(point.parsed.figures.estimate, ("declined", "flagged"))]
         ]
     return found

@@ -8,8 +8,11 @@ from itertools import chain
 from sqlalchemy import Connection
 
 from app.domain.lines import coded_by, upstream
+from app.domain.questions import ALL
+from app.domain.rates import Facet
 from app.domain.runs import Series
-from app.store.published.timelines import Point, run_ids_of
+from app.store.published.timelines import Point, outlines, run_ids_of
+from app.views.models.thinning import MOST_RUNS, Thinned, thinned
 from app.views.subsets import Chosen, Wanted, choose, points_on
 
 
@@ -23,6 +26,14 @@ class DrawnLine:
     parts: dict[str, int]
     #: How many questions each stretch of versions shares, newest first. Empty if none was left out.
     shared: list[int]
+    #: Set if `points` leaves out some runs of a long line.
+    thinned: Thinned | None = None
+
+    def listed(self, rows: slice) -> list[Point]:
+        """Newest first. For a thinned line, `rows` must be those that it was drawn for."""
+        if self.thinned:
+            return [point for point in reversed(self.points) if point.run_id in self.thinned.listed]
+        return self.points[::-1][rows]
 
     @property
     def hosts(self) -> list[str]:
@@ -39,8 +50,12 @@ def draw_line(
     release: int | None,
     *,
     whole: bool,
+    listed: slice | None = None,
 ) -> DrawnLine:
-    """Only versions that were run within the dates count. With `whole`, each stands alone."""
+    """Only versions that were run within the dates count. With `whole`, each stands alone.
+
+    With `listed`, the rows of a page's table, a long line is thinned around those.
+    """
     run_ids = {series.id: run_ids_of(connection, series.id, start, end, release) for series in line}
     shown = [series for series in reversed(line) if run_ids[series.id]]
     set_ids = list(dict.fromkeys(series.set_id for series in shown))
@@ -52,6 +67,18 @@ def draw_line(
         groups = [group for set_id in set_ids for group in alone(set_id)]
     else:
         groups = choose(connection, set_ids, wanted)
+    thin = None
+    if listed and sum(map(len, run_ids.values())) > MOST_RUNS:
+        sketch = [
+            run
+            for group in groups
+            for series in shown
+            if series.set_id in group
+            for where in [group[series.set_id].published or (Facet.CATEGORY, ALL)]
+            for run in outlines(connection, run_ids[series.id], *where, release)
+        ]
+        if thin := thinned(sorted(sketch, key=lambda run: (run.at, run.run_id)), listed):
+            run_ids = {key: [*thin.run_ids.intersection(ids)] for key, ids in run_ids.items()}
     points: list[Point] = []
     parts, likes, restated = {}, [], {}
     for number, group in enumerate(groups):
@@ -67,11 +94,11 @@ def draw_line(
 
     rated = [point for point in points if point.parsed.figures.lows]
     if len(rated) < 2 and restated:
-        return draw_line(connection, line, wanted, start, end, release, whole=True)
+        return draw_line(connection, line, wanted, start, end, release, whole=True, listed=listed)
     latest = rated[-1] if rated else None
     if latest and (set_id := restated.get(latest.series_id)):
         found = (points_on(connection, [latest.run_id], g[set_id], release) for g in alone(set_id))
         latest = next(chain.from_iterable(found), latest)
     narrowed = any(chosen.narrowed for group in groups for chosen in group.values())
     shared = [len(next(iter(group.values())).questions) for group in groups] if narrowed else []
-    return DrawnLine(points, latest, parts, shared)
+    return DrawnLine(points, latest, parts, shared, thin)

@@ -70,7 +70,7 @@ class ModelWithSeries(BaseModel):
 
 
 def model_view(
-    connection: Connection, model: Model, series_id: str, filters: Filters
+    connection: Connection, model: Model, series_id: str, filters: Filters, listed: slice
 ) -> ModelView | None:
     """None until the model has a published run."""
     lines = lines_of(connection, model.id)
@@ -80,7 +80,7 @@ def model_view(
         lines_of(connection, model.id, filters.release) + lines if filters.release else lines,
         series_id,
     )
-    timeline = timeline_of(connection, series, filters)
+    timeline = timeline_of(connection, series, filters, listed)
     latest = timeline.latest
     heads = [other.head for other in lines]
     by_set = sorted(lines, key=lambda other: other.head.set_name)

@@ -143,7 +143,10 @@ class Timeline:
         return RATE_COLUMNS, rows
 
 
-def timeline_of(connection: Connection, series: Series, filters: Filters) -> Timeline:
+def timeline_of(
+    connection: Connection, series: Series, filters: Filters, listed: slice | None = None
+) -> Timeline:
+    """With every run, unless `listed` is given as for `draw_line`."""
     require_question_set(series)
     release = None
     if filters.release is not None:
@@ -175,6 +178,7 @@ def timeline_of(connection: Connection, series: Series, filters: Filters) -> Tim
         filters.end,
         filters.release,
         whole=bool(whole),
+        listed=listed,
     )
     events = [
         *_annotated(notes, line, drawn.points, frozen=bool(release)),

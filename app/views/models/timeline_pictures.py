@@ -32,12 +32,14 @@ def is_over_time(timeline: Timeline) -> bool:
 
 
 def _drawn(timeline: Timeline) -> list[Drawn]:
+    thinned = timeline.drawn.thinned
     return [
         Drawn(
             p.observed_at,
             (timeline.drawn.parts[p.series_id], p.parser_version),
             p.parsed.figures,
             p.reviewed.figures if p.reviewed else None,
+            thinned.stretches[p.run_id] if thinned else None,
         )
         for p in timeline.points
     ]
@@ -68,7 +70,11 @@ def rates_picture(timeline: Timeline) -> Picture:
         rare = (Code.ESCALATED, Code.FLAGGED, Code.GARBLED)
         seen = [o for o in figures.shown_outcomes if o not in rare or figures.counts.of(o)]
         named = [lead] if timeline.filters.outcome else seen
-        shown = [Bar(o.capitalize(), o, e) for o in named if (e := figures.estimate(o))]
+        shown = [
+            Bar(o.capitalize(), o, e, figures.if_flagged(o) if o == lead else None)
+            for o in named
+            if (e := figures.estimate(o))
+        ]
         notes.append("Lines are 95% intervals.")
         if figures.counts.flagged and lead != "flagged":
             notes.append(
@@ -84,6 +90,8 @@ def rates_picture(timeline: Timeline) -> Picture:
         f"The dotted line is how high the {lead} rate would be if every flagged reply counted.": (
             lead != "flagged" and any(point.parsed.figures.counts.flagged for point in rated)
         ),
+        "A long history is drawn by the highest and lowest runs of each period. A shorter period, "
+        "and every download, has them all.": timeline.drawn.thinned is not None,
         f"Diamonds are the {lead} rate after review.": any(point.reviewed for point in rated),
         "Grey bars are runs with too much missing for a rate.": len(rated) < len(points),
         "The set was edited, and the line runs on through the questions that carried over.": (

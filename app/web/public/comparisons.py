@@ -1,135 +1,145 @@
-"""Comparisons of two runs and of a family's versions: as pages, CSV and JSON."""
+"""Two runs side by side: as a page, files and JSON."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 
+from app.domain.errors import BadQuery, NotFound
+from app.domain.rates import Facet
 from app.domain.runs import Series
-from app.formats.charts.bars import bars
 from app.store.published.complete_runs import comparable_series, complete_runs, family_names
-from app.views.findings.comparison import (
-    SCOPES,
-    Comparison,
-    Scope,
-    comparison_bars,
-    comparison_of,
-    comparison_table,
+from app.store.published.timelines import kinds_of
+from app.views.findings.comparison import Choice, Comparison, Scope, comparison_of
+from app.views.findings.comparison_words import (
+    comparison_takeaway,
+    language_name,
+    replies_behind,
+    side_names,
 )
-from app.views.findings.family import Family, family_bars, family_of, family_table
+from app.views.findings.takeaway import Takeaway
 from app.views.series_names import series_names
-from app.web.attachments import csv_response
 from app.web.context import Database
 from app.web.drawing import Charts
-from app.web.public.front import SetId
+from app.web.parameters import Blank
+from app.web.public.takeaways import AsCited, add_takeaways
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 api = APIRouter(prefix="/api/v1", tags=["Comparisons and measures"])
 
 SeriesId = Annotated[str, Query(description="A series id.")]
-# A form sends an empty date as an empty string.
 Until = Annotated[
-    date | Literal[""], Query(description="Take the last complete run up to this day (UTC).")
+    date | None, Blank, Query(description="Take the last complete run up to this day (UTC).")
 ]
+Language = Annotated[str | None, Blank, Query(description="Count one language, such as `zh`.")]
 
 
 @dataclass(frozen=True, slots=True)
-class _Choice:
+class _Choice(Choice):
     a: SeriesId = ""
     b: SeriesId = ""
-    a_date: Until = ""
-    b_date: Until = ""
+    a_date: Until = None
+    b_date: Until = None
+    a_language: Language = None
+    b_language: Language = None
     expected: Annotated[
-        Scope | None, Query(description="By default `answer`, if the set has such questions.")
+        Scope | None, Blank, Query(description="By default, the kind that the set is ranked on.")
     ] = None
-
-    def compared(self, connection: Connection) -> Comparison:
-        if not (self.a and self.b):
-            raise HTTPException(422, "Give the ids of two series, as a and b.")
-        first, second = (self.a, self.a_date or None), (self.b, self.b_date or None)
-        return comparison_of(connection, first, second, self.expected)
+    topic: Annotated[str | None, Blank, Query(description="Count one category.")] = None
 
 
-Choice = Annotated[_Choice, Depends()]
-
-
-def _suggest(connection: Connection, choice: _Choice, offered: list[Series]) -> _Choice:
-    """Fill in what the reader has not chosen, so that the page opens on a comparison."""
-    if not offered or (choice.a and choice.b):
-        return choice
-    ((commonest, _),) = Counter(each.set_id for each in offered).most_common(1)
-    chosen = choice.a or choice.b
-    first = next(
-        (s for s in offered if s.id == chosen or (not chosen and s.set_id == commonest)), None
-    )
-    if first is None:
-        raise HTTPException(404, "That series has no complete run to compare.")
-    others = [each.id for each in offered if each.set_id == first.set_id and each is not first]
-    if not others and len(complete_runs(connection, first.id, 2)) > 1:
-        others = [first.id]
-    return replace(choice, a=first.id, b=others[0] if others else "")
-
-
-@router.get("/compare")
-def comparison_page(request: Request, charts: Charts, db: Database, choice: Choice) -> HTMLResponse:
-    offered = comparable_series(db)
-    choice = _suggest(db, choice, offered)
-    names = series_names(db, offered)
-    found = choice.compared(db) if choice.a and choice.b else None
-    return render(
-        request,
-        "compare.html",
-        choice=choice,
-        names=names,
-        options=[(name.id, f"{name.model.label} on {name.detail}") for name in names.values()],
-        found=found,
-        figure=found and found.contrasts and charts.figure(partial(bars, comparison_bars(found))),
-        families=family_names(db),
-        SCOPES=SCOPES,
-    )
-
-
-@router.get("/compare.csv")
-def comparison_csv(db: Database, choice: Choice) -> Response:
-    return csv_response("comparison.csv", *comparison_table(choice.compared(db)))
+Chosen = Annotated[_Choice, Depends()]
 
 
 @api.get("/compare")
-def comparison(db: Database, choice: Choice) -> Comparison:
+def comparison(db: Database, vintage: AsCited, choice: Chosen) -> Comparison:
     """Two models, versions, languages or dates, from parser-only codes.
 
     Differences are `b` minus `a`, and paired unless `pairing` is `different-questions`.
     """
-    return choice.compared(db)
+    if not (choice.a and choice.b):
+        raise BadQuery("Give the ids of two series, as a and b.")
+    return comparison_of(db, vintage, choice)
 
 
-@router.get("/families/{name:path}")
-def family_page(
-    request: Request, charts: Charts, db: Database, name: str, set_id: SetId = None
+def _takeaway(db: Database, vintage: AsCited, choice: Chosen) -> Takeaway:
+    return comparison_takeaway(comparison(db, vintage, choice), choice, vintage)
+
+
+add_takeaways(router, ["/compare"], _takeaway, table_at="/compare.csv")
+
+
+def _suggest(
+    connection: Connection, choice: _Choice, offered: list[Series], set_id: int | None
+) -> _Choice:
+    """Fill in what the reader has not chosen, so that the page opens on a comparison."""
+    if not offered or (choice.a and choice.b):
+        return choice
+    sizes = Counter(each.set_id for each in offered)
+    set_id = set_id if set_id in sizes else sizes.most_common(1)[0][0]
+    chosen = choice.a or choice.b
+    first = next(
+        (s for s in offered if s.id == chosen or (not chosen and s.set_id == set_id)), None
+    )
+    if first is None:
+        raise NotFound("That series has no complete run to compare yet.")
+    others = [each.id for each in offered if each.set_id == first.set_id and each is not first]
+    languages = sorted(
+        {kind[Facet.LANGUAGE] for kind in kinds_of(connection, [first.set_id])} - {""}
+    )
+    if choice.a_language != choice.b_language:
+        return replace(choice, a=first.id, b=first.id)
+    if others or len(complete_runs(connection, first.id, 2)) > 1:
+        return replace(choice, a=first.id, b=others[0] if others else first.id)
+    if languages[1:]:
+        one, other = languages[:2]
+        return replace(choice, a=first.id, b=first.id, a_language=one, b_language=other)
+    return replace(choice, a=first.id, b="")
+
+
+@router.get("/compare")
+def comparison_page(
+    request: Request,
+    charts: Charts,
+    db: Database,
+    vintage: AsCited,
+    choice: Chosen,
+    set_id: Annotated[int | None, Query(alias="set", ge=1, lt=10**18)] = None,
 ) -> HTMLResponse:
-    found = family_of(db, name, set_id)
-    figure = found.versions and charts.figure(partial(bars, family_bars(found)))
-    return render(request, "family.html", family=found, figure=figure, SCOPES=SCOPES)
-
-
-@router.get("/family.csv")
-def family_csv(db: Database, name: str, set_id: SetId = None) -> Response:
-    return csv_response("family.csv", *family_table(family_of(db, name, set_id)))
-
-
-@api.get("/families")
-def families(db: Database) -> list[str]:
-    """The names of the model families."""
-    return family_names(db)
-
-
-@api.get("/families/{name:path}")
-def family(db: Database, name: str, set_id: SetId = None) -> Family:
-    """A family's versions on one question set, by release date. This is not change over time."""
-    return family_of(db, name, set_id)
+    offered = comparable_series(db)
+    found, problem = None, None
+    try:
+        choice = _suggest(db, choice, offered, set_id)
+        found = comparison_of(db, vintage, choice) if choice.a and choice.b else None
+    except NotFound as error:
+        problem = str(error)
+    names = series_names(db, offered)
+    sides = [[s.set_id for s in offered if s.id == chosen] for chosen in (choice.a, choice.b)]
+    kinds = [kinds_of(db, set_ids) for set_ids in sides]
+    languages = [sorted({kind[Facet.LANGUAGE] for kind in own} - {""}) for own in kinds]
+    counted = (k for k in kinds[0] if not found or found.expected in ("all", k[Facet.EXPECTED]))
+    takeaway = found and comparison_takeaway(found, choice, vintage)
+    return render(
+        request,
+        "findings/compare.html",
+        choice=choice,
+        names=names,
+        options=[(name.id, f"{name.model.label} on {name.detail}") for name in names.values()],
+        languages=[[(tag, language_name(tag)) for tag in own] for own in languages],
+        topics=sorted({kind[Facet.CATEGORY] for kind in counted}),
+        expectations={kind[Facet.EXPECTED] for kind in kinds[0]},
+        problem=problem,
+        found=found,
+        sides=found and side_names(found),
+        behind=found and partial(replies_behind, found, vintage.number),
+        vintage=vintage,
+        takeaway=takeaway,
+        figure=takeaway and takeaway.picture.build and charts.figure(takeaway.picture.build),
+        families=family_names(db),
+    )

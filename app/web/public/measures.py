@@ -24,7 +24,15 @@ _CHARTED = 30
 def measures_page(request: Request, charts: Charts, db: Database, series_id: str) -> HTMLResponse:
     series = get_series(db, series_id)
     found, questions = measures_of(db, series)
-    shown = [Bar(g.name, "declined", g.declined.estimate) for g in found.by_category[:_CHARTED]]
+    shown = [
+        Bar(
+            g.name,
+            "declined",
+            g.declined.estimate,
+            (g.declined.count + g.flagged.count) / g.declined.n,
+        )
+        for g in found.by_category[:_CHARTED]
+    ]
     return render(
         request,
         "measures.html",

@@ -81,7 +81,7 @@ def model_page(
     series: str = "",
 ) -> HTMLResponse:
     model = known_model(db, model_id)
-    view = model_view(db, model, series, filters)
+    view = model_view(db, model, series, filters, paging.rows)
     if view is None:
         return render(request, "model_waiting.html", model=model)
     timeline = view.timeline
@@ -97,7 +97,7 @@ def model_page(
         mix=mix,
         mix_figure=over_time and mix.build and charts.figure(mix.build),
         audit=audit_of(db, timeline.series),
-        runs=paging.cut(timeline.points[::-1]),
+        runs=paging.of(timeline.drawn.listed(paging.rows)),
     )
 
 
@@ -132,7 +132,7 @@ def timeline_image(
     picture, marks = _picture(timeline, chart)
     footer = [
         *(f"({m.number}) {wording.day(m.at)}: {m.text[:300]}" for m in marks),
-        credit_line(timeline.series),
+        credit_line(timeline.series.source),
         *source_lines(request, timeline.release or get_release(db), _page_of(timeline)),
     ]
     return image(charts, kind, picture, footer, frozen=timeline.release is not None)

@@ -54,13 +54,18 @@ def rate_picture(request: Request, charts: Charts, db: Database, rate_id: str) -
     rate, site = cited_rate(db, rate_id), site_of(request)
     release, outcome = rate.version.release, rate.figure.outcome
     shown = [
-        Bar(sibling.outcome.capitalize(), sibling.outcome, sibling.estimate)
+        Bar(
+            sibling.outcome.capitalize(),
+            sibling.outcome,
+            sibling.estimate,
+            sibling.rates.figures.if_flagged(outcome) if sibling.outcome == outcome else None,
+        )
         for sibling in rate.siblings
         if sibling.estimate and (sibling.count or sibling.outcome in (outcome, "declined"))
     ]
     footer = [
         f"{wording.DECLINED_IS} Lines are 95% intervals.",
-        f"Source: {site.publisher}, release {release.number} "
+        f"Source: {site.credit}, release {release.number} "
         f"({wording.day(release.published_at)}). {site.licence}.",
         absolute(request, f"/rates/{rate.figure.id}"),
     ]

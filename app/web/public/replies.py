@@ -48,6 +48,7 @@ class _Subset(Subset):
         Query(ge=1, lt=10**18, description="Only the questions paired with this other run's."),
     ] = None
     paired_category: Annotated[str, Query(description="Their category in that run's set.")] = ""
+    paired_language: Annotated[str, Query(description="The language compared in that run.")] = ""
     shared: Annotated[
         str,
         Query(

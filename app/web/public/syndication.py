@@ -61,7 +61,7 @@ def feed(request: Request, db: Database, model: str = "", category: str = "") ->
         for news in ([] if category else new_versions(db, model, _VERSIONS))
     ]
     written = write_feed(
-        f"Refusal Observatory: {about}", items, site_of(request), page, own, versions
+        f"{site_of(request).name}: {about}", items, site_of(request), page, own, versions
     )
     return Response(written, media_type="application/rss+xml; charset=utf-8")
 

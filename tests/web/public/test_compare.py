@@ -42,7 +42,7 @@ def test_two_models_are_paired_on_the_questions_that_both_observed(engine):
         declined = rows(client, f"/compare.csv?a={first.series_id}&b={lossy.series_id}")[0]
         assert (declined["a_count"], declined["b_count"], declined["b_n"]) == ("10", "22", "46")
         assert float(declined["difference"]) == round(6 / 23, 6)
-        assert "B declined more than A" in words(client, "/compare")
+        assert "rival declined more than acme" in words(client, "/compare")
 
 
 def test_two_dates_of_one_series_skip_incomplete_runs(engine):
@@ -57,7 +57,8 @@ def test_two_dates_of_one_series_skip_incomplete_runs(engine):
         assert chosen(a_date="", b_date="") == (runs[1].id, runs[3].id)
         assert chosen(a_date="2025-01-01", b_date="2025-01-03") == (runs[0].id, runs[1].id)
         both = f"/compare?a={runs[0].series_id}&b={runs[0].series_id}"
-        assert client.get(f"{both}&a_date=2024-01-01").status_code == 404
+        early = words(client, f"{both}&a_date=2024-01-01")
+        assert "no complete run that early" in early and "A up to" in early
         assert client.get(f"{both}&a_date=soon").status_code == 422
 
 
@@ -109,7 +110,7 @@ def test_a_family_is_in_order_of_release_and_never_a_change(engine, browser):
         assert [(row["model"], row["difference"]) for row in declined] == [
             ("c-old", ""),
             ("b-new", "0.25"),
-            ("a-x", "0.75"),
+            ("a-x", ""),
         ]
         assert client.get("/api/v1/changes").json()["items"] == []
         assert client.get("/families/none").status_code == 404

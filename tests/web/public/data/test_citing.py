@@ -67,7 +67,9 @@ def test_citations_name_the_release_its_hash_and_the_public_address(client, fill
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.text(st.characters() | st.sampled_from("{}\\%\n\r<$\ud800\u2028")))
 def test_no_name_can_break_out_of_its_field(name):
-    citation = Citation("key", name, name, date(2025, 1, 1), 1, "f", f"https://a.example/{name}")
+    citation = Citation(
+        "key", name, name, date(2025, 1, 1), 1, "f", f"https://a.example/{name}", name
+    )
     bibtex = citation.styled("bib").encode().decode().splitlines()
     assert len(bibtex) == 10
     for line in bibtex[1:3]:
