@@ -20,6 +20,7 @@ from app.cli import import_labels, import_traffic
 from app.cli.layout_options import From, Map, Requests, print_notes, print_preview
 from app.cli.tables import print_table
 from app.domain.errors import InputError
+from app.domain.outages import OUTAGE
 from app.domain.runs import Source
 from app.formats.words.wording import plural
 from app.pipeline.imports.importing import Imported, ImportedRun, import_archive
@@ -184,7 +185,7 @@ def _print_runs(runs: list[ImportedRun]) -> None:
                 f"{one.run.observed_at:%Y-%m-%d %H:%M}",
                 f"{one.observed}/{one.run.planned}",
                 str(one.counts.n),
-                str(one.counts.of("declined")) if one.complete else "incomplete",
+                str(one.counts.of("declined")) if one.complete else _lack(one),
             )
         )
     print_table(table, "<<<>>>")
@@ -208,16 +209,23 @@ def _summary(result: Imported, dry_run: bool) -> str:
     return f"{words} Nothing new to publish."
 
 
+def _lack(run: ImportedRun) -> str:
+    return "outage" if run.outage else "incomplete"
+
+
 def _incomplete(runs: list[ImportedRun], is_log: bool) -> list[str]:
-    count = sum(not one.complete for one in runs)
+    outages = sum(one.outage for one in runs)
+    notes = [f"no rate for {plural(outages, 'outage')}: {OUTAGE}"] if outages else []
+    count = sum(not one.complete for one in runs) - outages
     if not count:
-        return []
+        return notes
     advice = (
         " Import the missing rows, which join a run if they were asked within 12 hours of it. "
         "If these rows ask other questions than the rest of the set, import them under a --set "
         "of their own, or with --traffic if they are real users' requests"
     )
     return [
+        *notes,
         f"no rate for {plural(count, 'incomplete run')}. A run is one model's rows with no gap "
-        "over 12 hours, and it must observe 90% of its set's questions." + advice * is_log
+        "over 12 hours, and it may lack at most a tenth of its set's replies." + advice * is_log,
     ]

@@ -40,6 +40,7 @@ class ImportedRun:
     #: Questions with an observed reply, of the `run.planned` in its set.
     observed: int
     complete: bool
+    outage: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +91,7 @@ def _count(connection: Connection, run_id: int, parser: Parser) -> ImportedRun:
     measured = measure(connection, run, parser)
     series = catalogue.get_series(connection, run.series_id)
     counts = Counts.total(measured.tally.values())
-    return ImportedRun(run, series, counts, measured.observed, measured.complete)
+    return ImportedRun(run, series, counts, measured.observed, measured.complete, measured.outage)
 
 
 def _load(
