@@ -11,11 +11,11 @@ from app.archives.logs import note_gap
 from app.archives.rows import (
     Archive,
     Asked,
+    FamilyPlace,
     Labels,
     Notes,
     Place,
     Row,
-    Version,
     at,
     label,
     number,
@@ -55,10 +55,12 @@ def read(location: Location) -> Archive:
     return Archive(location.name, SOURCE, rows, notes, _version)
 
 
-def _version(model: str) -> Version:
+def _version(model: str) -> FamilyPlace:
     found = re.search(r"gpt-(\d[\d.]*).*-(\d{4})$", model)
     return (
-        Version(f"GPT-{found[1]}", date_in(f"{_YEAR}{found[2]}"), "openai") if found else Version()
+        FamilyPlace(f"GPT-{found[1]}", date_in(f"{_YEAR}{found[2]}"), "openai")
+        if found
+        else FamilyPlace()
     )
 
 

@@ -73,7 +73,7 @@ class Row:
     placeholder: str = ""
 
 
-class Version(NamedTuple):
+class FamilyPlace(NamedTuple):
     """What an archive or a model's id says about the model."""
 
     family: str | None = None
@@ -107,7 +107,7 @@ class Archive:
     source: Source
     rows: Iterable[Row]
     notes: Notes
-    version_of: Callable[[str], Version]
+    version_of: Callable[[str], FamilyPlace]
     #: A set's questions where the publisher lists them apart, whether or not they were asked.
     listed: Callable[[str], Iterable[Asked]] = lambda _: ()
     #: A log is the user's to mend, so a doubtful row stops it. A public archive is not.

@@ -12,11 +12,11 @@ from app.archives.files import Location
 from app.archives.rows import (
     Archive,
     Asked,
+    FamilyPlace,
     Labels,
     Notes,
     Place,
     Row,
-    Version,
     at,
     category,
     label,
@@ -56,7 +56,7 @@ def read(location: Location) -> Archive:
         SOURCE,
         (row for file in files for row in _rows(file)),
         Notes(),
-        version_of=lambda model: Version(family_in(model), date_in(model), lab_in(model)),
+        version_of=lambda model: FamilyPlace(family_in(model), date_in(model), lab_in(model)),
         listed=lambda name: _listed(lists, name) if has_lists else (),
     )
 
