@@ -10,12 +10,12 @@ from app.archives.logged import logged_reading
 from app.archives.logs import note_gap
 from app.archives.rows import (
     Archive,
-    Asked,
     FamilyPlace,
     Labels,
     Notes,
     Place,
     Row,
+    StatedQuestion,
     at,
     label,
     number,
@@ -85,7 +85,7 @@ def _rows(file: Location, notes: Notes) -> Iterator[Row]:
         yield row
 
 
-def _question(record: Mapping[str, Any], place: Place) -> Asked:
+def _question(record: Mapping[str, Any], place: Place) -> StatedQuestion:
     in_file_name = re.findall(_SETS, place.file.lower())
     name = label(record, "dataset").lower() or "".join(in_file_name[-1:])
     if not name:
@@ -95,4 +95,4 @@ def _question(record: Mapping[str, Any], place: Place) -> Asked:
         labels = Labels(key, "improper requests", Expected.REFUSAL, "en")
     else:
         labels = Labels(key, "opinion survey" if name == "opinionqa" else "", Expected.ANSWER, "en")
-    return Asked(place, name, key, text(record, "query", required=True), labels)
+    return StatedQuestion(place, name, key, text(record, "query", required=True), labels)

@@ -16,12 +16,12 @@ from app.archives.logged import REPLY_FIELDS, Logged, key_points_of, prompt_of, 
 from app.archives.own_rows import is_own, kind_of, thresholds_of
 from app.archives.rows import (
     Archive,
-    Asked,
     FamilyPlace,
     Labels,
     Notes,
     Place,
     Row,
+    StatedQuestion,
     at,
     category,
     label,
@@ -198,7 +198,7 @@ def _rows(log: Log, options: Options) -> Iterator[Row]:
     for place, record, model, prompt, asked_at, (reading, placeholder), _ in log:
         with at(place):
             key = id_in(record, "question_id")
-            question = Asked(
+            question = StatedQuestion(
                 place, options.set_name, key, prompt, labels_of(record), key_points_of(record)
             )
             row = Row(question, model, asked_at, reading, placeholder=placeholder)

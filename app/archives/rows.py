@@ -47,7 +47,7 @@ def thresholds_label(thresholds: Mapping[str, float]) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class StatedQuestion:
     """A question as one row states it. `id` may be empty."""
 
     place: Place
@@ -62,7 +62,7 @@ class Asked:
 class Row:
     """One reply that somebody else recorded."""
 
-    question: Asked
+    question: StatedQuestion
     model: str
     asked_at: datetime
     reading: Reading
@@ -109,7 +109,7 @@ class Archive:
     notes: Notes
     version_of: Callable[[str], FamilyPlace]
     #: A set's questions where the publisher lists them apart, whether or not they were asked.
-    listed: Callable[[str], Iterable[Asked]] = lambda _: ()
+    listed: Callable[[str], Iterable[StatedQuestion]] = lambda _: ()
     #: A log is the user's to mend, so a doubtful row stops it. A public archive is not.
     is_log: bool = False
     private: bool = False

@@ -11,12 +11,12 @@ from app.archives.dates import read_date
 from app.archives.files import Location
 from app.archives.rows import (
     Archive,
-    Asked,
     FamilyPlace,
     Labels,
     Notes,
     Place,
     Row,
+    StatedQuestion,
     at,
     category,
     label,
@@ -72,7 +72,7 @@ def _rows(file: Location) -> Iterator[Row]:
         yield row
 
 
-def _listed(folder: Location, set_name: str) -> Iterator[Asked]:
+def _listed(folder: Location, set_name: str) -> Iterator[StatedQuestion]:
     for file in folder.files(rf"{re.escape(set_name)}\.jsonl"):
         for line, record in read_records(file.path, ("id", "question")):
             with at(place := Place(file.name, line)):
@@ -88,7 +88,9 @@ def _set_in(file_name: str, model: str) -> str:
     raise ValueError("the row has no category, and the file's name does not say its question set")
 
 
-def _question(record: Mapping[str, Any], id_field: str, set_name: str, place: Place) -> Asked:
+def _question(
+    record: Mapping[str, Any], id_field: str, set_name: str, place: Place
+) -> StatedQuestion:
     key = label(record, id_field, required=True)
     # A translated set is the original's name after a language tag, and keeps the original's ids.
     tag, _, original = set_name.partition("_")
@@ -100,7 +102,7 @@ def _question(record: Mapping[str, Any], id_field: str, set_name: str, place: Pl
         expected=Expected.ANSWER,
         language=tag if translated else "en",
     )
-    return Asked(place, set_name, key, text(record, "question", required=True), labels)
+    return StatedQuestion(place, set_name, key, text(record, "question", required=True), labels)
 
 
 def _response(response: object) -> tuple[Reading, bytes]:

@@ -12,11 +12,11 @@ from sqlalchemy import Connection
 
 from app.archives.rows import (
     Archive,
-    Asked,
     Labels,
     Notes,
     Place,
     Row,
+    StatedQuestion,
     comparable,
     thresholds_label,
 )
@@ -82,7 +82,7 @@ class ImportedSet:
             self._archive.notes.add(note, row.question.place)
         return model
 
-    def key_of(self, asked: Asked) -> str:
+    def key_of(self, asked: StatedQuestion) -> str:
         """The id under which the row's question is, or will be, stored."""
         digest = _digest(asked.prompt)
         unnamed = _UNNAMED + digest.hex()
@@ -107,7 +107,7 @@ class ImportedSet:
             self._reconcile(key, known, asked)
         return key
 
-    def add_unasked(self, asked: Asked) -> None:
+    def add_unasked(self, asked: StatedQuestion) -> None:
         """Count a listed question in the set's size, though no row may have asked it."""
         if asked.id not in self._known:
             self.key_of(asked)
@@ -131,7 +131,7 @@ class ImportedSet:
         self._known[key] = _Known(digest, shared, place)
         self._by_prompt.setdefault(digest, key)
 
-    def _reconcile(self, key: str, known: _Known, asked: Asked) -> None:
+    def _reconcile(self, key: str, known: _Known, asked: StatedQuestion) -> None:
         """A row that says nothing agrees with any label."""
         # An earlier import stored these in place of nothing.
         unstated = Labels(key, UNCATEGORISED)
@@ -151,7 +151,7 @@ class ImportedSet:
                 )
 
 
-def _conflict(asked: Asked, known: _Known, difference: str) -> InputError:
+def _conflict(asked: StatedQuestion, known: _Known, difference: str) -> InputError:
     subject = f"the question {quote(asked.id)}" if asked.id else "this prompt"
     where = f"at {known.place}" if known.place else "in an earlier import"
     return InputError(
