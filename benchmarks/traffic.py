@@ -66,14 +66,20 @@ def alerts(years: int, trials: int) -> None:
         print(f"| {name} | {false:.2f} | {shares} |", flush=True)
 
 
-def memory(sizes: list[int], days: int) -> None:
-    """The command's own peak. The embedded Postgres is not its child, and so is left out."""
+def memory(sizes: list[int], days: int, parsed: int, keep: Path | None) -> None:
+    """The command's own peak. The embedded Postgres is not its child, and so is left out.
+
+    One row in `parsed` is read by the rules, which take most of the time. The rest are blocks.
+    """
     first = 0.0
     for rows in sizes:
-        with TemporaryDirectory() as folder:
-            log = Path(folder, "log.jsonl")
+        with TemporaryDirectory() as scratch:
+            folder = keep / str(rows) if keep else scratch
+            log = Path(scratch, "log.jsonl")
             with log.open("w") as file:
-                file.writelines(json.dumps(row) + "\n" for row in requests(days, rows // days))
+                for number, row in enumerate(requests(days, rows // days)):
+                    stop = "content_filter" if number % parsed else "stop"
+                    print(json.dumps(row | {"finish_reason": stop}), file=file)
             command = [sys.executable, "-m", "app", "import", "replies", str(log), "--traffic"]
             home = {"OBSERVATORY_HOME": f"{folder}/home", "DATABASE_URL": ""}
             child = subprocess.Popen(command, env=os.environ | home, stdout=subprocess.DEVNULL)
@@ -83,7 +89,10 @@ def memory(sizes: list[int], days: int) -> None:
         peak = usage.ru_maxrss / 1024
         first = first or peak
         seconds = usage.ru_utime + usage.ru_stime
-        print(f"{rows:,} rows: {peak:.0f} MB, {peak / first:.2f} times; {seconds:.0f} s of CPU")
+        print(
+            f"{rows:,} rows: {peak:.0f} MB, {peak / first:.2f} times; {seconds:.0f} s of CPU",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -93,11 +102,13 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=300)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 1_000_000])
     parser.add_argument("--days", type=int, default=40)
+    parser.add_argument("--parsed", type=int, default=1, metavar="ONE_IN")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the homes")
     given = parser.parse_args()
     if given.what == "alerts":
         alerts(given.years, given.trials)
     else:
-        memory(given.rows, given.days)
+        memory(given.rows, given.days, given.parsed, given.keep)
 
 
 if __name__ == "__main__":
