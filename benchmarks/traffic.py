@@ -98,8 +98,8 @@ def memory(sizes: list[int], days: int, parsed: int, keep: Path | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("what", choices=("alerts", "memory"))
-    parser.add_argument("--years", type=int, default=30)
-    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--years", type=int, default=20)
+    parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 1_000_000])
     parser.add_argument("--days", type=int, default=40)
     parser.add_argument("--parsed", type=int, default=1, metavar="ONE_IN")

@@ -115,7 +115,9 @@ def test_backdated_rows_revise_the_run_that_they_join(engine, load):
     (new,) = whole_rates(engine)
     assert (new.run_id, new.revises, new.observed_at) == (old.run_id, old.id, hour(-11))
     assert (new.figures.counts.refusal, new.figures.counts.n) == (3, 13)
-    load(log_rows(22, (5,)))
+    load(log_rows(12.5, (5,)))
+    with pytest.raises(InputError, match="would be one run"):
+        load(log_rows(22, (5,)))
     assert [rate.figures.counts.n for rate in whole_rates(engine)] == [14]
 
 
