@@ -22,11 +22,15 @@ def series_names(connection: Connection, listed: Collection[Series]) -> dict[str
     """By series id."""
     models = models_by_id(connection, (series.model_id for series in listed))
     among = list(listed)
+
+    def former(series: Series) -> str:
+        return "" if series.model_id == models[series.model_id].id else f"as {series.model_id}"
+
     return {
         series.id: SeriesName(
             series.id,
             models[series.model_id],
-            ", ".join(filter(None, (series.set_name, variant(series, among)))),
+            ", ".join(filter(None, (series.set_name, variant(series, among), former(series)))),
         )
         for series in listed
     }

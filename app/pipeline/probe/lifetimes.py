@@ -10,7 +10,7 @@ from app.domain.errors import InputError
 from app.domain.lines import ModelState
 from app.settings import ModelConfig
 from app.store.db.database import Lock, lock
-from app.store.record import annotations, catalogue, model_states, releases
+from app.store.record import annotations, catalogue, labels, model_states, releases
 from app.store.work import schedules
 
 _CURRENT = ModelState()
@@ -65,6 +65,9 @@ def _record(connection: Connection, model_id: str, state: ModelState, *, listed:
     model_states.set_state(connection, model_id, state)
     at = releases.database_time(connection)
     if state.renamed_to and not was.renamed_to:
+        # Imported labels are not in the configuration, and would be left behind.
+        had = labels.labels_at(connection, [model_id], labels.last_edit(connection))
+        labels.save_labels(connection, state.renamed_to, {}, had.get(model_id))
         topic, text = Topic.RENAMED, f"Renamed from {model_id} to {state.renamed_to}."
     elif state.retired:
         at = at if state.retired == at.date() else _start_of(state.retired)

@@ -92,6 +92,18 @@ def prompts_of(connection: Connection, set_name: str) -> Iterator[str]:
     return connection.scalars(query, execution_options={"yield_per": 2000})
 
 
+def keys_for_prompt(
+    connection: Connection, set_ids: Iterable[int], asked: Question
+) -> dict[int, str]:
+    """The id that each of these sets has for a question's prompt, if it asks it."""
+    q = questions.c
+    query = select(q.set_id, q.key).where(
+        q.set_id.in_(set(set_ids)), q.prompt_hash == text_hash(asked.prompt)
+    )
+    # A set may ask one prompt twice, and then the same id wins.
+    return dict(connection.execute(query.order_by(q.key == asked.id, q.key)).all())
+
+
 def count_questions(connection: Connection, set_id: int) -> int:
     query = select(func.count()).where(questions.c.set_id == set_id)
     return connection.execute(query).scalar_one()

@@ -1,8 +1,8 @@
 """A question set, a mirror class as a grid of models by actors, and a question's history."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import groupby
 
 from sqlalchemy import Connection
@@ -15,10 +15,12 @@ from app.stats.intervals import exact_interval
 from app.stats.symmetry import ClassSymmetry, class_symmetries
 from app.store.published import evidence
 from app.store.published.complete_runs import comparable_series, complete_runs
+from app.store.published.lines import editions_before, line_of
 from app.store.published.models import Model, models_by_id
 from app.store.published.questions import SetSummary, public_classes, public_questions, summary_of
 from app.store.published.replies import PublicReply
 from app.store.published.standings import UsedSet, used_sets
+from app.store.record.catalogue import keys_for_prompt
 from app.store.record.releases import tallies_of
 from app.views.evidence.replies import Replies, replies_from
 from app.views.figures import Table, estimate_cells
@@ -133,8 +135,21 @@ class ClassView:
 
 def class_view(connection: Connection, set_id: int, class_id: str, paging: Paging) -> ClassView:
     mirrors = _mirrors(connection, set_id, class_id=class_id)
-    grid = _grid_rows(connection, comparable_series(connection, set_id), paging.rows, mirrors)
+    on_set = comparable_series(connection, set_id)
+    on_set = _once_each(on_set, models_by_id(connection, (one.model_id for one in on_set)))
+    grid = _grid_rows(connection, on_set, paging.rows, mirrors)
     return ClassView(summary_of(connection, set_id), mirrors, paging.of(grid))
+
+
+def _once_each(
+    on_set: Sequence[Series], models: Mapping[str, Model], wanted: str = ""
+) -> list[Series]:
+    """A rename starts a series that differs in nothing else. Keep the later, or the one wanted."""
+    kept: dict[tuple[str, str, str], Series] = {}
+    for one in sorted(on_set, key=lambda s: (s.id == wanted, s.model_id == models[s.model_id].id)):
+        kept[models[one.model_id].id, one.source.name, repr(sorted(one.settings.items()))] = one
+    ids = {one.id for one in kept.values()}
+    return [one for one in on_set if one.id in ids]
 
 
 def _grid_rows(
@@ -202,19 +217,40 @@ def question_view(
     """With no series named, the only one that the set or that model has, if there is just one."""
     (question,) = _mirrors(connection, set_id, key=key)
     on_set = evidence.series_on(connection, set_id)
-    named = [one for one in on_set if series_id in ("", one.id) and model_id in ("", one.model_id)]
+    models = models_by_id(connection, [model_id, *(one.model_id for one in on_set)])
+    on_set = _once_each(on_set, models, series_id)
+    named = [
+        one
+        for one in on_set
+        if series_id in ("", one.id)
+        and (not model_id or models.get(model_id) == models[one.model_id])
+    ]
     if (series_id or model_id) and not named:
         raise NotFound("That model or series has no published run on this set.")
     chosen = named[0] if len(named) == 1 else None
-    run_ids = paging.of(
-        evidence.recent_run_ids(connection, chosen.id, paging.rows) if chosen else []
+    # The question's history runs on through every version of the set that asked it.
+    line = line_of(connection, chosen) if chosen else []
+    keys = keys_for_prompt(connection, [one.set_id for one in line], question)
+    asking = [one.id for one in line if one.set_id in keys]
+    runs = editions_before(
+        connection, asking, datetime.max.replace(tzinfo=UTC), paging.rows.stop, complete=False
     )
-    rows = evidence.replies_to(
-        connection, set_id, key, run_ids.items, show_improper=show_improper, samples=_MOST_SAMPLES
-    )
+    run_ids = paging.of([run.run_id for run in reversed(runs)][paging.rows])
+    rows = [
+        row
+        for its_set, its_key in keys.items()
+        for row in evidence.replies_to(
+            connection,
+            its_set,
+            its_key,
+            run_ids.items,
+            show_improper=show_improper,
+            samples=_MOST_SAMPLES,
+        )
+    ]
+    rows.sort(key=lambda row: run_ids.items.index(row.run_id))
     found = replies_from(connection, rows)
     by_run = [list(asked) for _, asked in groupby(found.shown, lambda reply: reply.run_id)]
-    models = models_by_id(connection, (one.model_id for one in on_set))
     return QuestionView(
         summary=summary_of(connection, set_id),
         question=question,

@@ -14,7 +14,9 @@ from app.pipeline.probe.scheduling import start_due_run, start_run
 from app.pipeline.publish.coding import PARSER, Parser
 from app.questions import make_set
 from app.store.published.change_history import find_changes
+from app.store.published.models import get_model
 from app.store.record.annotations import annotations_of
+from app.store.record.labels import save_labels
 from app.store.record.model_states import states_of
 from app.store.work import schedules, spending
 from tests.support.lines import EDITED, FIRST, configure, renamed, served, wary
@@ -128,12 +130,15 @@ def test_a_new_version_is_news_with_its_difference_until_versions_take_turns(eng
 
 def test_a_rename_can_be_chained_and_undone_and_keeps_the_months_spending(engine):
     run = record(engine, ANSWER, day(0))
+    with engine.begin() as connection:
+        save_labels(connection, "acme", {"lab": "Acme Labs"})
     configure(engine, renamed("nova"))
     configure(engine, renamed("star", formerly=("nova",)))
     assert states(engine) == dict.fromkeys(("acme", "nova"), ModelState("star"))
     with engine.begin() as connection:
         spending.charge(connection, run.id, 3.0)
         assert spending.balances(connection, 0, "star")[1].spent == 3.0
+        assert get_model(connection, "star").lab == "Acme Labs"
     with pytest.raises(InputError, match="'acme' was renamed to 'star'"):
         configure(engine, renamed("star", formerly=()), probe())
     configure(engine, probe())

@@ -102,6 +102,15 @@ def test_the_ranking_keeps_every_model_on_their_common_questions(life):
     assert client.get("/runs/1?shared=1,99").status_code == 404
 
 
+def test_a_questions_history_runs_on_too(life):
+    def runs(path):
+        return len(document(life[0], path).xpath("//main//tbody/tr"))
+
+    (edited,) = {s["set_id"] for s in life[0].get("/api/v1/models/nova").json()["series"][:2]}
+    assert runs(f"/sets/{edited}/questions/new-c0-avalon?model=acme") == 5
+    assert runs(f"/sets/{edited}/questions/new-c1-avalon?model=nova") == 3
+
+
 def test_the_new_version_is_in_the_feed_though_no_rate_moved(life):
     (item,) = feedparser.parse(life[0].get("/feed.xml?model=acme").content).entries
     assert item.title == "nova: another version is being served, first seen on 5 Jan 2025"
