@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from app.formats.release import dictionary
+from app.pipeline.publish.publishing import publish
 from app.settings import Config, Settings
 from app.store.record import withdrawals
 from app.web import caching, drawing, kept_files
@@ -113,6 +114,8 @@ def test_a_withdrawal_or_a_note_ends_a_kept_file(own, monkeypatch):
 
         withdrawn = served.get(SNAPSHOT).content
         note(own, 1, "retracted", "Once more.")
+        assert served.get(SNAPSHOT).content == file_of(own, "snapshot.zip")
+        publish(own)
         assert served.get(SNAPSHOT).content == file_of(own, "snapshot.zip") != withdrawn
 
 
