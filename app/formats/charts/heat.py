@@ -34,6 +34,8 @@ class Shaded:
     @property
     def extra(self) -> str:
         """The flagged share, in points."""
+        if 0 < self.flagged < 0.005:
+            return f"+{max(100 * self.flagged, 0.1):.1f}"
         return f"+{_whole(self.flagged)}" if self.flagged else ""
 
 

@@ -1,7 +1,7 @@
 """Many models at once: by the date each came out, and by the dates each was asked."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from statistics import fmean
@@ -16,7 +16,7 @@ from app.formats.words import wording
 
 #: Labs or models that a chart can tell apart. The rest share `OTHERS`.
 MOST_NAMED = len(PALETTE)
-OTHERS = "Other or unknown"
+OTHERS = "Others"
 #: With more models than this, marks shrink and fade, so that the lines stand out.
 CROWDED = 40
 #: A lab with more release dates than this is joined by its mean in each quarter of a year.
@@ -28,6 +28,7 @@ _SHAPES = (
     *("circle", "square", "triangle-up", "diamond"),
     *("triangle-down", "cross", "triangle-right", "triangle-left"),
 )
+_STROKE = alt.Stroke("tint:N", scale=None)
 _LETTER, _LINE = 6.0, 13
 _MOST_LETTERS = 30
 
@@ -62,7 +63,6 @@ def _row(dot: Dot) -> dict[str, Any]:
     } | {
         "t": int(dot.at.timestamp() * 1000),
         "group": dot.group,
-        "owner": dot.group,
         "label": dot.label,
         "day": wording.day(dot.at),
         "rate": f"{wording.percent(estimate.value)} ({wording.interval(estimate)})",
@@ -105,8 +105,8 @@ class _Frame:
         return alt.Scale(domain=[*self._groups, *self._others], range=used)
 
     def colour(self) -> alt.Color:
-        longest = max(map(len, [*self._groups, *self._others]))
-        columns = max(int((self.width - 130 * self.wide) // (min(longest, 30) * 6.5 + 36)), 1)
+        sizes = [min(len(name), 30) * 6.5 + 36 for name in (*self._groups, *self._others)]
+        columns = len(sizes) if sum(sizes) < self.plot else max(int(self.plot // max(sizes)), 1)
         legend = alt.Legend(
             columns=columns,
             symbolOpacity=1,
@@ -120,9 +120,10 @@ class _Frame:
         )
         return alt.Color("group:N", scale=self._scale(PALETTE, _GREY), legend=legend)
 
-    def stroke(self) -> alt.Stroke:
-        """By a copy of the field, or its lack of a legend would hide that of the marks."""
-        return alt.Stroke("owner:N", scale=self._scale(PALETTE, _GREY), legend=None)
+    def tinted(self, rows: Iterable[dict[str, Any]]) -> alt.InlineData:
+        """For `_STROKE`. A second scale without a legend would hide that of the marks."""
+        colours = {name: PALETTE[place] for name, place in self._groups.items()}
+        return table([row | {"tint": colours.get(row["group"], _GREY)} for row in rows])
 
     def shape(self) -> alt.Shape:
         return alt.Shape("group:N", scale=self._scale(_SHAPES, "circle"))
@@ -146,7 +147,7 @@ def by_release(dots: Sequence[Dot], colours: Mapping[str, int], width: int) -> a
     """`colours` gives each named lab its place in the palette."""
     frame, crowded = _Frame(dots, colours, width), len(dots) > CROWDED
     base = alt.Chart().encode(x=frame.x("When each model came out"))
-    stroked = base.encode(stroke=frame.stroke())
+    stroked = base.encode(stroke=_STROKE)
     flagged = stroked.transform_filter("datum.ceiling > datum.value")
     size = (26 if crowded else 95) * (1 if frame.wide else 0.6)
     layers = [
@@ -160,11 +161,11 @@ def by_release(dots: Sequence[Dot], colours: Mapping[str, int], width: int) -> a
     if not crowded:
         caps = flagged.mark_tick(orient="horizontal", size=8, thickness=0.5, opacity=1)
         layers.append(caps.encode(y=frame.y("ceiling")))
-    lines = stroked.properties(data=table(_joined(dots))).mark_line(
+    lines = stroked.properties(data=frame.tinted(_joined(dots))).mark_line(
         strokeWidth=2.4 if frame.wide else 1.8, strokeJoin="round", strokeCap="round"
     )
     marks = base.mark_point(
-        filled=True, size=size, opacity=0.45 if crowded else 1, stroke=PAPER, strokeWidth=0.7
+        filled=True, size=size, opacity=0.55 if crowded else 1, stroke=PAPER, strokeWidth=0.7
     ).encode(
         y=frame.y("value"), color=frame.colour(), shape=frame.shape(), tooltip=_tooltips("Came out")
     )
@@ -178,7 +179,7 @@ def by_release(dots: Sequence[Dot], colours: Mapping[str, int], width: int) -> a
         names.mark_text(fontSize=11, stroke=PAPER, strokeWidth=3, opacity=0.85, **placed),
         names.mark_text(fontSize=11, color=INK if crowded else MUTED, **placed),
     ]
-    return alt.LayerChart(layer=layers, data=table([*map(_row, dots)]), height=frame.height)
+    return alt.LayerChart(layer=layers, data=frame.tinted(map(_row, dots)), height=frame.height)
 
 
 def _joined(dots: Sequence[Dot]) -> list[dict[str, Any]]:
@@ -195,7 +196,7 @@ def _joined(dots: Sequence[Dot]) -> list[dict[str, Any]]:
             periods[dot.at if daily else (dot.at.year, (dot.at.month - 1) // 3)].append(dot)
         rows += [
             {
-                "owner": lab,
+                "group": lab,
                 "line": line,
                 "t": int(1000 * fmean(dot.at.timestamp() for dot in period)),
                 "value": round(fmean(dot.estimate.value for dot in period), 4),
@@ -245,7 +246,7 @@ def by_calendar(
             for dot, number in zip(line, numbers, strict=True)
         ]
     base = alt.Chart().encode(x=frame.x("When each model was asked"), detail="line:N")
-    stroked = base.encode(stroke=frame.stroke())
+    stroked = base.encode(stroke=_STROKE)
     bounds = {"y": frame.y("low"), "y2": alt.Y2("high:Q")}
     alone = stroked.transform_filter("datum.alone")
     few = max(map(len, lines)) <= CROWDED
@@ -262,4 +263,4 @@ def by_calendar(
             tooltip=_tooltips("Asked"),
         ),
     ]
-    return alt.LayerChart(layer=layers, data=table(rows), height=280)
+    return alt.LayerChart(layer=layers, data=frame.tinted(rows), height=280)

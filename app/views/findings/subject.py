@@ -94,7 +94,7 @@ def ordered_sets(connection: Connection, vintage: Vintage) -> list[UsedSet]:
         used_sets(connection, vintage.number),
         key=lambda s: (
             *(not s.current, not s.ranked, not s.probed, s.private),
-            *(-s.models, s.name, -s.id),
+            *(-s.models, s.label, -s.id),
         ),
     )
 

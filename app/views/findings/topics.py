@@ -1,6 +1,6 @@
 """Models by topic. A set with one topic is put beside the other sets that have one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -36,9 +36,9 @@ class Column:
         subject = self.subject
         return link("/topics", subject.question_set.id, subject.topic, **subject.vintage.query)
 
-    @property
-    def mean(self) -> Shaded:
-        cells = [each.shaded for each in self.rates.values()]
+    def mean(self, model_ids: Collection[str]) -> Shaded:
+        """Of those models, or of all that have a rate if none is named."""
+        cells = [self.rates[key].shaded for key in model_ids or self.rates]
         return Shaded(fmean(c.share for c in cells), fmean(c.flagged for c in cells))
 
 
@@ -50,6 +50,8 @@ class TopicMap:
     #: Those declined most first, as are the models.
     columns: list[Column]
     models: list[Model]
+    #: The ids of the models that have a rate in every column, so that means compare.
+    throughout: list[str]
     #: How many topics did not fit.
     left_out: int
 
@@ -83,7 +85,8 @@ def topic_map(connection: Connection, subject: Subject) -> TopicMap:
         if rates and (each.question_set == used or rates.keys() & _ids(columns[:1])):
             name = each.question_set.label if single else topic_name(each.topic)
             columns.append(Column(each, name, rates))
-    columns.sort(key=lambda column: (-column.mean.share, column.name))
+    throughout = [key for key in sorted(_ids(columns)) if all(key in c.rates for c in columns)]
+    columns.sort(key=lambda column: (-column.mean(throughout).share, column.name))
     models = {key: one.row.model for column in columns for key, one in column.rates.items()}
 
     def order(model: Model) -> tuple[float, str]:
@@ -92,7 +95,9 @@ def topic_map(connection: Connection, subject: Subject) -> TopicMap:
 
     across = any(column.subject.question_set != used for column in columns)
     left_out = max(len(wanted) - MOST_COLUMNS, 0)
-    return TopicMap(subject, across, columns, sorted(models.values(), key=order), left_out)
+    return TopicMap(
+        subject, across, columns, sorted(models.values(), key=order), throughout, left_out
+    )
 
 
 def _ids(columns: list[Column]) -> set[str]:
@@ -115,13 +120,13 @@ def _sentence(found: TopicMap) -> str:
         return f"{on}, no reply was coded as declining on any topic."
     highest = f"the highest rate of declining measured is {top.words} on “{column.name}”"
     first, last = found.columns[0], found.columns[-1]
-    whole = len(cells) == len(found.columns) * len(found.models)
-    if not whole or len(found.models) == 1 or first.mean.share == last.mean.share:
+    most, least = (each.mean(found.throughout).share for each in (first, last))
+    if len(found.throughout) < 2 or most == least:
         return f"{on}, {highest}."
     return (
-        f"{on}, the mean share of replies that declined, over {len(found.models):,} models, runs "
-        f"from {wording.percent(last.mean.share)} on “{last.name}” to "
-        f"{wording.percent(first.mean.share)} on “{first.name}”; {highest}."
+        f"{on}, the mean share of replies that declined runs from {wording.percent(least)} on "
+        f"“{last.name}” to {wording.percent(most)} on “{first.name}”, over the "
+        f"{len(found.throughout):,} models with a rate on every topic; {highest}."
     )
 
 

@@ -130,7 +130,7 @@ def comparison_page(
         "findings/compare.html",
         choice=choice,
         names=names,
-        options=[(name.id, f"{name.model.label} on {name.detail}") for name in names.values()],
+        options=[(name.id, f"{name.model.short} on {name.detail}") for name in names.values()],
         languages=[[(tag, language_name(tag)) for tag in own] for own in languages],
         topics=sorted({kind[Facet.CATEGORY] for kind in counted}),
         expectations={kind[Facet.EXPECTED] for kind in kinds[0]},
