@@ -97,7 +97,7 @@ def main() -> None:
         print("Uncached, in ms of CPU: 40 models, 400 models, ratio")
         with _site(postgres, 40, _DAYS) as small, _site(postgres, 400, _DAYS) as large:
             _compare(small, large, "/trends")
-            _compare(small, large, "/charts/trends.svg")
+            _compare(small, large, "/")
 
 
 if __name__ == "__main__":
