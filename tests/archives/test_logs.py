@@ -274,7 +274,9 @@ def test_a_log_does_not_hide_a_set_that_took_its_name_later(engine, load):
 
 
 def test_growing_exports_give_the_runs_of_the_whole_log(engine, load):
-    steps = random.Random(2).choices([0, 1, 11, 12, 13, 30], k=24)
+    rng = random.Random(2)
+    # Every third step ends a run, so that none lasts over a day.
+    steps = [rng.choice([0, 1, 11, 12, 13] if n % 3 else [13, 30]) for n in range(24)]
     rows = [log_rows(at, (0,))[0] for at in accumulate(steps)]
     load(rows, set_name="whole")
     for end in range(6, 25, 6):

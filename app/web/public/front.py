@@ -17,6 +17,7 @@ from app.views.findings.subject import Subject, subject_of
 from app.views.findings.trend_words import trend_headline, trend_takeaway
 from app.views.findings.trends import leading_subject, trend_of
 from app.views.paging import Paging
+from app.views.traffic import systems
 from app.web.caching import LIVE
 from app.web.context import Database, PageNumber, settings_of
 from app.web.drawing import Charts, Painter
@@ -62,7 +63,8 @@ def front_page(
     subject = subject_of(db, vintage, set, topic)
     configured = bool(settings_of(request).config.models)
     # Until this observatory has published a run of its own, its progress is the news.
-    new = subject is None or (configured and not has_own_release(db))
+    traffic = systems(db)
+    new = not (subject or traffic) or (configured and not has_own_release(db))
     shown: dict[str, Any] = {"ranking": None}
     if subject:
         ranking = ranking_of(db, subject, sort, order)
@@ -76,6 +78,7 @@ def front_page(
         changes=tell(db, find_changes(db, rows=_CHANGES)),
         release=vintage.release,
         configured=configured,
+        traffic=traffic,
         **shown,
         **status_values(read_status(db) if new else None),
     )
