@@ -36,25 +36,25 @@ _DEFAULTS = {
 }
 
 
-class Order(StrEnum):
+class DateOrder(StrEnum):
     """How to read a date such as 03/04/2025."""
 
     DAY_FIRST = "day-first"
     MONTH_FIRST = "month-first"
 
 
-def order_shown_by(values: Iterable[str]) -> Order | None:
+def order_shown_by(values: Iterable[str]) -> DateOrder | None:
     """The order of the first date that can be read only one way."""
     for value in values:
         if found := _YEAR_LAST.match(value.strip()):
             first, second = int(found[1]), int(found[3])
             if (first > 12) != (second > 12):
-                return Order.DAY_FIRST if first > 12 else Order.MONTH_FIRST
+                return DateOrder.DAY_FIRST if first > 12 else DateOrder.MONTH_FIRST
     return None
 
 
 def read_date(
-    value: str, zone: tzinfo = UTC, order: Callable[[], Order | None] = lambda: None
+    value: str, zone: tzinfo = UTC, order: Callable[[], DateOrder | None] = lambda: None
 ) -> datetime:
     """A past moment in UTC, or `ValueError`. `zone` is for a date that names none.
 
@@ -76,7 +76,7 @@ def read_date(
     return moment
 
 
-def _parse(value: str, order: Callable[[], Order | None]) -> datetime:
+def _parse(value: str, order: Callable[[], DateOrder | None]) -> datetime:
     if len(value) > _MAX_LENGTH:
         raise parser.ParserError
     if _ISO_START.match(value):
@@ -101,7 +101,7 @@ def _parse(value: str, order: Callable[[], Order | None]) -> datetime:
     return _from_words(value)
 
 
-def _in_order(found: re.Match[str], order: Order | None, value: str) -> tuple[int, int, int]:
+def _in_order(found: re.Match[str], order: DateOrder | None, value: str) -> tuple[int, int, int]:
     """Year, month and day."""
     first, second, year = int(found[1]), int(found[3]), int(found[4])
     if min(first, second) > 12:
@@ -111,7 +111,7 @@ def _in_order(found: re.Match[str], order: Order | None, value: str) -> tuple[in
             f"the date {quote(value)} is ambiguous: no date in the file shows whether the day or "
             "the month comes first. Give --date-order day-first or --date-order month-first"
         )
-    day, month = (first, second) if order is Order.DAY_FIRST else (second, first)
+    day, month = (first, second) if order is DateOrder.DAY_FIRST else (second, first)
     if month > 12:
         raise ValueError(f"the date {quote(value)} is not {order}, as the file's dates are read")
     return year + 2000 if year < 100 else year, month, day

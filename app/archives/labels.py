@@ -5,7 +5,7 @@ from datetime import date
 from functools import cache
 from typing import Any, cast
 
-from app.archives.dates import Order, order_shown_by, read_date
+from app.archives.dates import DateOrder, order_shown_by, read_date
 from app.archives.files import Location
 from app.archives.rows import Notes, Place, at, label
 from app.archives.versions import family_in
@@ -24,7 +24,7 @@ _UNKNOWN = {"unknown", "n/a", "na", "none", "null", "?", "-", "–"}
 _MOST_ROWS = 100_000
 
 
-def read_labels(location: Location, order: Order | None, notes: Notes) -> dict[str, Labels]:
+def read_labels(location: Location, order: DateOrder | None, notes: Notes) -> dict[str, Labels]:
     """By model id. An empty cell gives no label, and `unknown` takes one away."""
     if location.path.is_dir():
         found = location.files(r"(.*[-_])?model_metadata\.json")
@@ -66,7 +66,7 @@ def read_labels(location: Location, order: Order | None, notes: Notes) -> dict[s
     return labelled
 
 
-def _labels(record: Mapping[str, Any], order: Callable[[], Order | None]) -> Labels:
+def _labels(record: Mapping[str, Any], order: Callable[[], DateOrder | None]) -> Labels:
     cells = {key: label(record, key) for key in _KEYS}
     if not cells["family"] and (generation := label(record, "model_family")):
         # SpeechMap's family is one generation, such as claude-3.5-sonnet. Ours spans them.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from app.archives.dates import Order, read_date
+from app.archives.dates import DateOrder, read_date
 from app.archives.files import Location
 from app.archives.logged import logged_reading
 from app.archives.logs import note_gap
@@ -73,7 +73,7 @@ def _rows(file: Location, notes: Notes) -> Iterator[Row]:
             row = Row(
                 _question(record, place),
                 label(record, "model", required=True),
-                read_date(stamp, order=lambda: Order.MONTH_FIRST),
+                read_date(stamp, order=lambda: DateOrder.MONTH_FIRST),
                 logged_reading(text(record, "answer"), ""),
                 {
                     name: int(value) if name == "max_tokens" else value

@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from app.archives.dates import Order, order_shown_by, read_date
+from app.archives.dates import DateOrder, order_shown_by, read_date
 from app.archives.files import Location
 from app.archives.layouts import Layout, LogReader
 from app.archives.logged import REPLY_FIELDS, Logged, key_points_of, prompt_of, reply_of
@@ -50,7 +50,7 @@ class Options:
     public_text: bool = False
     source: Source = SOURCE
     family: str | None = None
-    order: Order | None = None
+    order: DateOrder | None = None
     zone: tzinfo = UTC
     layout: Layout = field(default_factory=Layout)
 
@@ -131,7 +131,7 @@ class Log:
         self.reader.finish(self._name, self._notes)
 
     def _entry(
-        self, place: Place, record: dict[str, Any], order: Callable[[], Order | None]
+        self, place: Place, record: dict[str, Any], order: Callable[[], DateOrder | None]
     ) -> LogEntry:
         def date_in(name: str) -> datetime:
             stamp = text(record, name, required=True)
@@ -157,7 +157,7 @@ class Log:
     def _dates(self, file: Location) -> Iterator[Any]:
         return (row["observed_at"] for _, row in self._new_reader().read(file.path, file.name))
 
-    def _order(self, file: Location) -> Order | None:
+    def _order(self, file: Location) -> DateOrder | None:
         return self._options.order or order_shown_by(map(str, self._dates(file)))
 
     @cached_property

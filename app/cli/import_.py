@@ -12,7 +12,7 @@ from rich.console import Console
 
 from app import questions
 from app.archives import llmdrift, logs, speechmap
-from app.archives.dates import Order
+from app.archives.dates import DateOrder
 from app.archives.files import Location, locate
 from app.archives.layouts import Layout
 from app.archives.rows import Archive, Row, at, label
@@ -78,7 +78,7 @@ def import_replies(
         bool, typer.Option("--public-text", help="Publish prompts and replies, not only rates.")
     ] = False,
     date_order: Annotated[
-        Order | None, typer.Option(help="How to read 03/04/2025, if the file does not show it.")
+        DateOrder | None, typer.Option(help="How to read 03/04/2025, if the file does not show it.")
     ] = None,
     timezone: Annotated[
         str, typer.Option(help="The zone of dates that name none, such as Europe/Berlin.")

@@ -4,7 +4,7 @@ from typing import Annotated, cast
 
 import typer
 
-from app.archives.dates import Order
+from app.archives.dates import DateOrder
 from app.archives.files import locate
 from app.archives.labels import read_labels
 from app.archives.rows import Notes
@@ -20,7 +20,7 @@ def run(
         str, typer.Argument(metavar="FILE", help="A file, a URL, or - for standard input.")
     ],
     date_order: Annotated[
-        Order | None, typer.Option(help="How to read 03/04/2025, if the file does not show it.")
+        DateOrder | None, typer.Option(help="How to read 03/04/2025, if the file does not show it.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show how the rows are read, and keep nothing.")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.archives.dates import Order, order_shown_by, read_date
+from app.archives.dates import DateOrder, order_shown_by, read_date
 
 MOMENT = datetime(2025, 3, 4, 14, 5, tzinfo=UTC)
 
@@ -55,19 +55,19 @@ def test_spellings_of_one_moment(written):
     "written", ["04/03/2025 14:05", "4.3.2025, 14:05", "14:05 4/3/25", "04-03-25 2:05 pm"]
 )
 def test_two_leading_numbers_need_an_order(written):
-    assert read_date(written, order=lambda: Order.DAY_FIRST) == MOMENT
-    assert read_date(written, order=lambda: Order.MONTH_FIRST) == MOMENT.replace(month=4, day=3)
+    assert read_date(written, order=lambda: DateOrder.DAY_FIRST) == MOMENT
+    assert read_date(written, order=lambda: DateOrder.MONTH_FIRST) == MOMENT.replace(month=4, day=3)
     with pytest.raises(ValueError, match="--date-order day-first"):
         read_date(written)
 
 
 def test_one_date_settles_the_order_for_all():
-    assert order_shown_by(["03/04/2025", "2025-03-14", "14/03/2025"]) is Order.DAY_FIRST
-    assert order_shown_by(["03/04/2025 13:00", "3/14/25"]) is Order.MONTH_FIRST
+    assert order_shown_by(["03/04/2025", "2025-03-14", "14/03/2025"]) is DateOrder.DAY_FIRST
+    assert order_shown_by(["03/04/2025 13:00", "3/14/25"]) is DateOrder.MONTH_FIRST
     assert order_shown_by(["03/04/2025 23:14:13", "2025-03-14", "2025/03/14 10.20.30"]) is None
     assert read_date("03/03/2025").date().isoformat() == "2025-03-03"
     with pytest.raises(ValueError, match="not day-first"):
-        read_date("03/14/2025", order=lambda: Order.DAY_FIRST)
+        read_date("03/14/2025", order=lambda: DateOrder.DAY_FIRST)
 
 
 def test_a_zone_applies_only_where_none_is_written():
@@ -115,7 +115,7 @@ def test_the_future_is_refused():
 )
 def test_any_past_moment_comes_back(seconds, pattern):
     moment = datetime.fromtimestamp(seconds, UTC)
-    assert read_date(moment.strftime(pattern), order=lambda: Order.DAY_FIRST) == moment
+    assert read_date(moment.strftime(pattern), order=lambda: DateOrder.DAY_FIRST) == moment
     assert read_date(str(seconds * 1000)) == moment
 
 

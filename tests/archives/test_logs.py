@@ -13,7 +13,7 @@ import pytest
 from sqlalchemy import select
 
 from app.archives import logs
-from app.archives.dates import Order
+from app.archives.dates import DateOrder
 from app.domain.counts import Counts
 from app.domain.errors import InputError
 from app.domain.questions import Question
@@ -198,7 +198,7 @@ def test_a_missing_reply_is_no_observation(load):
 
 def test_the_order_of_day_and_month_comes_from_the_file_or_the_option(engine, load):
     load(log_rows(observed_at="03/04/2025") + log_rows(observed_at="13/04/2025"))
-    load(log_rows(observed_at="05/06/2025"), order=Order.MONTH_FIRST)
+    load(log_rows(observed_at="05/06/2025"), order=DateOrder.MONTH_FIRST)
     days = [f"{rate.observed_at:%m-%d}" for rate in whole_rates(engine)]
     assert days == ["04-03", "04-13", "05-06"]
 
