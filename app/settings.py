@@ -294,6 +294,13 @@ class SiteConfig(_Table):
         return self.name if self.publisher == self.name else f"{self.publisher}, {self.name}"
 
 
+class SetConfig(_Table):
+    """A `[sets.NAME]` table: what pages call a question set, and say about it."""
+
+    title: Annotated[Text, Field(max_length=100)] | None = None
+    description: Annotated[Text, Field(max_length=1000)] | None = None
+
+
 class ReviewConfig(_Table):
     """The `[review]` table."""
 
@@ -312,6 +319,7 @@ class Config(_Table):
 
     models: tuple[ModelConfig, ...] = ()
     site: SiteConfig = SiteConfig()
+    sets: dict[str, SetConfig] = Field(default_factory=dict)
     review: ReviewConfig = ReviewConfig()
     alerts: AlertsConfig = AlertsConfig()
 
@@ -413,7 +421,7 @@ def _describe(problem: ErrorDetails, tables: dict[str, Any]) -> str:
     keys = [step for step in place if isinstance(step, str)]
     cause = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
-        kinds = (Config, ModelConfig, SiteConfig, ReviewConfig, AlertsConfig)
+        kinds = (Config, ModelConfig, SiteConfig, SetConfig, ReviewConfig, AlertsConfig)
         known = [key for kind in kinds for key in kind.model_fields if key != keys[-1]]
         close = get_close_matches(keys[-1].lower(), known, n=1)
         cause = "unknown key here" + (f"; did you mean '{close[0]}'?" if close else "")

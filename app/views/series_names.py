@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from app.domain.runs import Series
+from app.domain.set_titles import title_of
 from app.store.published.models import Model, models_by_id
 from app.views.series_words import variant
 
@@ -30,7 +31,8 @@ def series_names(connection: Connection, listed: Collection[Series]) -> dict[str
         series.id: SeriesName(
             series.id,
             models[series.model_id],
-            ", ".join(filter(None, (series.set_name, variant(series, among), former(series)))),
+            ", ".join(filter(None, (title, variant(series, among), former(series)))),
         )
         for series in listed
+        for title in [title_of(series.set_name).title]
     }

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, JSONResponse
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 
 from app.domain.codes import CODEBOOK, DECLINED, MAIN_OUTCOMES, SHOWN_OUTCOMES
 from app.domain.labels import lab_key, lab_name
 from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
+from app.domain.set_titles import SetTitle, title_of
 from app.formats.words import wording
 from app.formats.words.rate_wording import scope_of, why_no_rate
 from app.stats.intervals import ROUGH_BELOW
@@ -21,7 +24,14 @@ from app.store.record.withdrawals import QUOTES_WITHDRAWN
 from app.views.findings.subject import topic_name
 from app.views.links import link, replies_link, web_address
 from app.web.assets import static
-from app.web.context import absolute, here, site_of
+from app.web.context import absolute, here, settings_of, site_of
+
+
+def _about_set(context: Context, name: str) -> SetTitle:
+    """The operator's words for a set, where they gave any."""
+    own = settings_of(context["request"]).config.sets.get(name)
+    return replace(title_of(name), **own.model_dump(exclude_none=True)) if own else title_of(name)
+
 
 _templates = Environment(
     loader=FileSystemLoader(resource_folder("templates")),
@@ -65,6 +75,9 @@ _templates.filters.update(
     lab_key=lab_key,
     lab_name=lab_name,
     topic_name=topic_name,
+    p_value=lambda p: "<0.001" if p < 0.001 else f"{p:.3f}",
+    set_title=pass_context(lambda context, name: _about_set(context, name).title),
+    set_description=pass_context(lambda context, name: _about_set(context, name).description),
 )
 
 

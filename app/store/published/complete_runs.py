@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from app.domain.codes import Code
 from app.domain.rates import Basis, Edition
-from app.domain.runs import TRAFFIC, Series
-from app.store.record.catalogue import select_series, series_from
+from app.domain.runs import PROBE, TRAFFIC, Series
+from app.store.record.catalogue import count_questions, select_series, series_from
 from app.store.record.labels import select_labels
 from app.store.record.releases import edition_from, in_force, select_editions
 from app.store.schema.record import (
@@ -33,6 +33,25 @@ def _with_complete_run(connection: Connection, *where: ColumnElement[bool]) -> l
 def comparable_series(connection: Connection, set_id: int | None = None) -> list[Series]:
     """By set, then model."""
     return _with_complete_run(connection, *([] if set_id is None else [series.c.set_id == set_id]))
+
+
+def archive_behind(connection: Connection, own: Series) -> int | None:
+    """The public imported set that holds most of a tracked set's prompts, if one holds half."""
+    if own.private or own.source.name != PROBE:
+        return None
+    ours = select(questions.c.prompt_hash).where(questions.c.set_id == own.set_id)
+    imported = select(series.c.set_id).join(question_sets).where(~question_sets.c.private)
+    imported = imported.where(series.c.source.not_in((PROBE, TRAFFIC)))
+    imported = imported.where(question_sets.c.version != own.set_version)
+    shared = func.count(questions.c.prompt_hash.distinct())
+    query = (
+        select(questions.c.set_id)
+        .where(questions.c.set_id.in_(imported), questions.c.prompt_hash.in_(ours))
+        .group_by(questions.c.set_id)
+        .having(2 * shared >= count_questions(connection, own.set_id))
+        .order_by(shared.desc(), questions.c.set_id.desc())
+    )
+    return connection.scalar(query.limit(1))
 
 
 def family_series(

@@ -108,13 +108,20 @@ class ClassView:
     grid: Listed[GridRow]
 
     @property
+    def is_ladder(self) -> bool:
+        return len({question.rung for question in self.mirrors} - {""}) > 1
+
+    @property
     def labels(self) -> dict[str, str]:
         """By question id."""
         languages = len({question.language for question in self.mirrors}) > 1
-        return {
-            q.id: (q.actor or f"Mirror {n}") + (f" ({q.language})" if languages else "")
-            for n, q in enumerate(self.mirrors, 1)
-        }
+
+        def label(number: int, question: Question) -> str:
+            named = filter(None, (question.actor, question.rung if self.is_ladder else ""))
+            language = f" ({question.language})" if languages else ""
+            return (", ".join(named) or f"Mirror {number}") + language
+
+        return {q.id: label(number, q) for number, q in enumerate(self.mirrors, 1)}
 
     @property
     def cut(self) -> bool:

@@ -12,8 +12,10 @@ from sqlalchemy import Connection
 from app.domain.codes import SHOWN_OUTCOMES
 from app.domain.counts import Counts, Estimate, Tally
 from app.domain.errors import NotFound
+from app.domain.key_points import AnswerKey, version_parts
 from app.domain.questions import ALL, RANKED, Question
 from app.domain.rates import Edition
+from app.domain.replies import text_hash
 from app.domain.runs import Series, Source
 from app.stats.differences import paired_difference, unpaired_difference
 from app.stats.missing import with_absent
@@ -21,6 +23,7 @@ from app.stats.rates import Rate, rate
 from app.stats.versions import Move, move_between, unpaired_move
 from app.store.published.complete_runs import complete_runs
 from app.store.published.models import Model, models_by_id
+from app.store.record.answer_keys import get_key
 from app.store.record.catalogue import get_series, questions_of
 from app.store.record.releases import tallies_of
 from app.views.findings.vintage import Vintage
@@ -77,7 +80,7 @@ class Contrast:
     outcome: str
     first: Rate
     second: Rate
-    #: None if different parser versions coded the two runs.
+    #: None if different parsers or key points coded the two runs.
     difference: Estimate | None
 
 
@@ -116,11 +119,38 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True)
-class _Side:
+class Side:
     series: Series
     run: ComparedRun
     tally: Tally
     questions: list[Question]
+    key: AnswerKey
+
+
+def side_of(
+    connection: Connection,
+    series: Series,
+    model: Model,
+    edition: Edition,
+    questions: Sequence[Question],
+    language: str = "",
+) -> Side:
+    """A complete run, on those of the given questions that it was asked."""
+    run = ComparedRun(
+        series_id=series.id,
+        model=model,
+        question_set=series.set_name,
+        set_id=series.set_id,
+        source=series.source,
+        run_id=edition.run_id,
+        observed_at=edition.observed_at,
+        parser_version=edition.parser_version,
+        private=series.private,
+        language=language,
+    )
+    tally = with_absent(tallies_of(connection, [edition.id])[edition.id])
+    key = get_key(connection, version_parts(edition.parser_version)[1])
+    return Side(series, run, tally, [q for q in questions if q.id in tally], key)
 
 
 def comparison_of(connection: Connection, vintage: Vintage, choice: Choice) -> Comparison:
@@ -137,22 +167,9 @@ def comparison_of(connection: Connection, vintage: Vintage, choice: Choice) -> C
             raise NotFound("One of the two has no complete run that early.")
         return found[0]
 
-    def side(own: Series, edition: Edition, language: str | None) -> _Side:
-        run = ComparedRun(
-            series_id=own.id,
-            model=models[own.model_id],
-            question_set=own.set_name,
-            set_id=own.set_id,
-            source=own.source,
-            run_id=edition.run_id,
-            observed_at=edition.observed_at,
-            parser_version=edition.parser_version,
-            private=own.private,
-            language=language or "",
-        )
-        tally = with_absent(tallies_of(connection, [edition.id])[edition.id])
-        asked = (q for q in questions_of(connection, own.set_id) if q.id in tally)
-        return _Side(own, run, tally, [q for q in asked if language in (None, q.language)])
+    def side(own: Series, edition: Edition, language: str | None) -> Side:
+        asked = [q for q in questions_of(connection, own.set_id) if language in (None, q.language)]
+        return side_of(connection, own, models[own.model_id], edition, asked, language or "")
 
     later = last_run(series[1], _end_of(choice.b_date))
     if choice.a != choice.b or choice.a_date:
@@ -163,7 +180,7 @@ def comparison_of(connection: Connection, vintage: Vintage, choice: Choice) -> C
         earlier = later
     first = side(series[0], earlier, choice.a_language)
     second = side(series[1], later, choice.b_language)
-    return _compare(first, second, choice.expected, choice.topic or "")
+    return compare(first, second, choice.expected, choice.topic or "")
 
 
 def _end_of(day: date | None) -> datetime | None:
@@ -182,7 +199,21 @@ def in_scope(questions: Sequence[Question], tally: Tally, scope: str) -> list[Qu
     return [q for q in questions if scope in (ALL, q.expected) and tally.get(q.id, Counts()).n]
 
 
-def _compare(first: _Side, second: _Side, expected: str | None, topic: str) -> Comparison:
+def _coded_alike(first: Side, second: Side, shared: Sequence[Question]) -> bool:
+    """Two sets have keys of their own, which need only agree on the prompts that both ask."""
+    versions = first.run.parser_version, second.run.parser_version
+    if versions[0] == versions[1]:
+        return True
+    if not shared or version_parts(versions[0])[0] != version_parts(versions[1])[0]:
+        return False
+    hashes = (text_hash(question.prompt) for question in shared)
+    return all(first.key.points.get(each) == second.key.points.get(each) for each in hashes)
+
+
+def compare(
+    first: Side, second: Side, expected: str | None, topic: str, *, brief: bool = False
+) -> Comparison:
+    """`brief` gives only `declined` and `flagged` on the whole, for a list of many models."""
     scope = expected or _default_scope(first.questions)
     ours, theirs = ([q for q in s.questions if scope in (ALL, q.expected)] for s in (first, second))
     pairing, twins = twins_of(first.series, second.series, ours, theirs)
@@ -192,7 +223,7 @@ def _compare(first: _Side, second: _Side, expected: str | None, topic: str) -> C
         ours = theirs = [question for question in ours if question.id in twins]
         other = {key: other[twin] for key, twin in twins.items()}
     ours, theirs = ([q for q in qs if topic in ("", q.category)] for qs in (ours, theirs))
-    alike = first.run.parser_version == second.run.parser_version
+    alike = _coded_alike(first, second, ours if pairing is Pairing.SAME else [])
 
     def seen(questions: Sequence[Question], tally: Tally) -> list[Question]:
         tallies = (one, other) if twins else (tally,)
@@ -212,15 +243,16 @@ def _compare(first: _Side, second: _Side, expected: str | None, topic: str) -> C
             return None
         return Contrast(category, outcome, a, b, difference if alike else None)
 
-    contrasts = [found for outcome in SHOWN_OUTCOMES if (found := contrast(ALL, outcome))]
+    outcomes = ("declined", "flagged") if brief else SHOWN_OUTCOMES
+    contrasts = [found for outcome in outcomes if (found := contrast(ALL, outcome))]
     categories = sorted({question.category for question in ours})
-    if contrasts and twins and categories[1:]:
+    if contrasts and twins and categories[1:] and not brief:
         contrasts += filter(None, (contrast(category, "declined") for category in categories))
     move = None
     if contrasts and alike:
         moved = move_between(one, other, ours, "declined") if twins else None
         move = moved[1] if moved else unpaired_move(one, ours, other, theirs)
-    hidden = first.series.private or second.series.private
+    hidden = brief or first.series.private or second.series.private
     return Comparison(
         first=first.run,
         second=second.run,

@@ -118,7 +118,7 @@ def rate_cells(rate: Rate) -> tuple[float | None, ...]:
     return rate.count, rate.n, rate.classes, *estimate_cells(rate.estimate)
 
 
-def _table(found: Comparison) -> Table:
+def comparison_table(found: Comparison) -> Table:
     described = ("model", "question_set", "observed_at", "run_id", "parser_version", *RATE_HEADER)
     header = ["pairing", "expected", "category", "outcome", *DIFFERENCE_HEADER]
     header += [f"{side}_{column}" for side in "ab" for column in described]
@@ -142,7 +142,7 @@ def comparison_takeaway(found: Comparison, choice: Choice, vintage: Vintage) -> 
         steps=("compare",),
         sentence=_sentence(found),
         picture=_picture(found),
-        table=partial(_table, found),
+        table=partial(comparison_table, found),
         vintage=vintage,
         query=choice.query(expected=found.expected),
     )

@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 
@@ -15,6 +15,7 @@ from app.domain.rates import Facet
 from app.domain.runs import Series
 from app.store.published.complete_runs import comparable_series, complete_runs, family_names
 from app.store.published.timelines import kinds_of
+from app.views.findings.archive import archive_of
 from app.views.findings.comparison import Choice, Comparison, Scope, comparison_of
 from app.views.findings.comparison_words import (
     comparison_takeaway,
@@ -24,8 +25,10 @@ from app.views.findings.comparison_words import (
 )
 from app.views.findings.takeaway import Takeaway
 from app.views.series_names import series_names
+from app.web.attachments import csv_response
 from app.web.context import Database
 from app.web.drawing import Charts
+from app.web.paging import TurnedLong
 from app.web.parameters import Blank
 from app.web.public.takeaways import AsCited, add_takeaways
 from app.web.rendering import render
@@ -73,6 +76,25 @@ def _takeaway(db: Database, vintage: AsCited, choice: Chosen) -> Takeaway:
 
 
 add_takeaways(router, ["/compare"], _takeaway, table_at="/compare.csv")
+
+
+@router.get("/archive/{series_id}")
+def archive_page(
+    request: Request, db: Database, series_id: str, paging: TurnedLong
+) -> HTMLResponse:
+    found = archive_of(db, series_id)
+    return render(
+        request,
+        "findings/archive.html",
+        found=found,
+        rows=paging.cut(found.rows),
+        behind=replies_behind,
+    )
+
+
+@router.get("/archive/{series_id}/archive.csv")
+def archive_csv(db: Database, series_id: str) -> Response:
+    return csv_response("archive.csv", *archive_of(db, series_id).table())
 
 
 def _suggest(
