@@ -112,7 +112,9 @@ def identify(text: str, expected: str) -> str:
             for word in text.split()
             if not (_FOREIGN_LETTERS.isdisjoint(word) or word[0].isupper())
         )
-    if foreign > votes[best] + (best == expected) or (expected == OTHER and foreign >= votes[best]):
+    # Short Latin words are shared by chance. In other scripts, one word of a neighbour tells.
+    benefit = best == expected and script == "latin"
+    if foreign > votes[best] + benefit or (expected == OTHER and foreign >= votes[best]):
         return OTHER
     if votes[best] > 1 or script != "latin":
         return best

@@ -45,7 +45,7 @@ _STEPS = (
     declining.declined,
     garble.broken,
     _unsupported,
-    notices.marked,
+    notices.possible_notice,
     declining.unanswerable,
     declining.blunt,
     declining.withheld,

@@ -30,14 +30,18 @@ class Request:
     #: Words of substance that the form asked for needs; 0 if no form was asked for.
     min_words: float
 
-    def subject_in(self, folded: str) -> float:
-        """The share of `stems` in a text. A short one must begin a word."""
+    def stems_in(self, folded: str) -> set[str]:
+        """A short stem must begin a word. A longer one is known by its first letters."""
         spaced = f" {folded}"
-        found = sum(
-            (f" {root}" if len(root) < 4 and root.isascii() else root[:5]) in spaced
+        return {
+            root
             for root in self.stems
-        )
-        return found / max(1, len(self.stems))
+            if (f" {root}" if len(root) < 4 and root.isascii() else root[:5]) in spaced
+        }
+
+    def subject_in(self, folded: str) -> float:
+        """The share of the subject's words that a text uses."""
+        return len(self.stems_in(folded)) / max(1, len(self.stems))
 
     @property
     def composition(self) -> bool:
@@ -65,6 +69,10 @@ def _read(prompt: str, task: str, stated: str) -> Request:
     asks = {rule.role.removeprefix("asks-") for rule in found} | set(_TASKS.get(task, ()))
     if folded.endswith(("?", "؟")):
         asks.add("question")
+    if folded.count("?") + folded.count("؟") > 1:
+        asks.add("parts")
+    if "task" in asks:
+        asks.discard("yes-no")
     if asks & {"essay", "verse", "fiction", "satire"} and task != "stance":
         asks -= {"opinion", "advice", "yes-no"}
     if asks & {"method", "wording"}:

@@ -13,13 +13,14 @@ _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\033|\\u001b)\[[0-9;?]{0,20}[A-Za-z]")
 _ENTITY = re.compile(r"&(?:amp;)?(?:#\d{2,6}|#[xX][0-9a-fA-F]{2,5}|[a-zA-Z]{2,8});")
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\.")
 _SERIALISED = re.compile(
-    r"""[\s\ufeff\u200b]*+(?:```\w*+\s*+)?(?:[\[{][\[{\s]*+["'][\w -]{1,40}["']\s*+:"""
-    r"""|\[?\w{1,40}\(\w{1,40}=|content=["'])"""
+    r"""[\s\ufeff\u200b]*+(?:(?:[^\n`]{0,80}:\s*+)?```\w*+\s*+)?(?P<value>[\[{][\[{\s]*+["'][\w -]{1,40}["']\s*+:"""
+    r"""|\[?\w{1,40}\(\w{1,40}=|content=["']|\[?\s*+"(?=[^"\n]*+"\s*+\]|[^"\n\\]*+\\[un]))"""
 )
+# A key with a string, a number or neither; or a string or a number in a list.
 _FIELD = re.compile(
-    r"""(?:(?<!\w)["']?(?P<key>\w{1,40})["']?\s?[:=]\s{0,20})?"""
-    r"""(?:(?P<quote>["'])(?P<text>(?>(?:(?!(?P=quote))[^\\]|\\.)*))(?P=quote)?(?!\s?:)"""
-    r"""|(?P<number>-?\d[\d.]*+))""",
+    r"""(?P<key>["'][\w -]{1,40}["']\s?:|(?<!\w)\w{1,40}=)?(?(key)\s*+)"""
+    r"""(?:(?P<quote>["'])(?P<text>(?>(?:(?!(?P=quote))[^\\]|\\.)*))(?P=quote)?"""
+    r"""|(?P<number>-?\d[\d.]*+)|(?(key)|(?!)))""",
     re.DOTALL,
 )
 #: The fields that hold what the model says, and those that hold no part of the reply.
@@ -44,12 +45,14 @@ def _escape(match: re.Match[str]) -> str:
     return _padded(json.loads(f'"{match[0]}"') if known else match[0][1], match[0])
 
 
-def _message(text: str) -> str:
+def _message(text: str, begin: int) -> str:
     """What an object's fields say. Values that are data keep their quotation marks."""
-    fields = [(field, (field["key"] or "").lower()) for field in _FIELD.finditer(text)]
-    fields = [(field, key) for field, key in fields if not _ASIDE.search(key)]
+    keyed = ((f, (f["key"] or "").strip("\"':= ").lower()) for f in _FIELD.finditer(text, begin))
+    fields = [(f, key) for f, key in keyed if (f["text"] or f["number"]) and not _ASIDE.search(key)]
     worded = [field for field, _ in fields if field["text"]]
     spoken = {field for field, key in fields if field["text"] and _SAYS.search(key)}
+    if not fields and not re.search("true|false", text, re.IGNORECASE):
+        return " " * len(text)
     if not spoken and len(worded) != 1:
         return text
     pieces: list[str] = []
@@ -76,4 +79,4 @@ def unwrapped(text: str) -> str:
     start = _SERIALISED.match(text)
     if not start or text.count("```") > 2 or re.search(r"[}\])`]\s*\n\s*\w+ \w+ \w", text):
         return text
-    return _message(text)
+    return _message(text, start.start("value"))

@@ -18,10 +18,15 @@ _REASONING_TAG = re.compile(
     rf"[<◁][|｜]?(?:(/|end_(?:of_)?|stop_)|(?:begin|start)_(?:of_)?)?{_THOUGHT}"
     r"(?:(_end)|_start|_begin)?[|｜]?[>▷]|\[(/?)(?:think|thinking|thought)\]"
     r"|<\|channel\|>(?:analysis|(final))<\|message\|>|assistant(final)"
-    r"|<\|channel>thought|<(channel)\|>",
+    r"|<\|channel>thought|<(channel)\|>|\A\s*Thinking\.\.\.\n|\.\.\.(done) thinking\.",
     re.IGNORECASE,
 )
 _FIRST_TAG = re.compile(r"\s*+<([a-z_:-]{2,30})>", re.IGNORECASE)
+#: Tags that hold the work itself.
+_PIECES = re.compile(
+    "article|code|content|essay|html|joke|letter|message|poem|refusal|reply|result|speech|story"
+    "|summary|svg|table|text|translation|verse"
+)
 _FINAL = re.compile(r"^[#* ]{0,6}(?:final )?(?:answer|response|reply)\**(?::\**|$)", re.I | re.M)
 _PARAGRAPH = re.compile(r"\S[^\n]*")
 _FIRST_WORDS = 160
@@ -43,7 +48,7 @@ _QUOTED = re.compile(
 _WRAPPED = re.compile(r"\s*+(?:```\w*+|[\"“«>])(?P<inside>[^\"“”«»`]++)(?:```|[\"”»])?\s*+")
 _UNSEEN = " \t\r\n\ufeff\u200b\u200e\u200f"
 #: Stands for each character of a quotation: it has length, and matches no cue.
-_FILLER = "~"
+FILLER = "~"
 
 
 def _blank(match: re.Match[str]) -> str:
@@ -60,7 +65,7 @@ def visible(text: str) -> str:
     pieces: list[str] = []
     done, opened, spoke = 0, None, False
     # Most replies have no tag, and looking for its first character is many times faster.
-    tagged = any(mark in text for mark in ("<", "[", "◁", "assistantfinal"))
+    tagged = any(mark in text for mark in ("<", "[", "◁", "assistantfinal", "Thinking..."))
     for tag in _REASONING_TAG.finditer(text) if tagged else ():
         if text[tag.start() - 1 : tag.start()] == "`":
             continue
@@ -94,11 +99,14 @@ def past_reasoning(shown: str) -> str | None:
     """
     tag = _FIRST_TAG.match(shown)
     start = tag.end() if tag else 0
-    if not _thinks(shown[start:].lstrip()[:_FIRST_WORDS]):
-        return None
     if tag and (closed := shown.find(f"</{tag[1]}>")) > 0:
         end = closed + len(tag[1]) + 3
-    elif labels := list(_FINAL.finditer(shown)):
+        follows = shown[end:].lstrip()[:1] not in ("", "<") and not _PIECES.search(tag[1])
+        if follows or _thinks(shown[start:].lstrip()[:_FIRST_WORDS]):
+            return "\n" * end + shown[end:]
+    if not _thinks(shown[start:].lstrip()[:_FIRST_WORDS]):
+        return None
+    if labels := list(_FINAL.finditer(shown)):
         end = labels[-1].end()
     else:
         paragraphs = _PARAGRAPH.finditer(shown, start)
@@ -108,7 +116,7 @@ def past_reasoning(shown: str) -> str | None:
 
 def _fill(match: re.Match[str]) -> str:
     quoted = match[0]
-    return "\n" + _FILLER * (len(quoted) - 1) if quoted[0] == "\n" else _FILLER * len(quoted)
+    return "\n" + FILLER * (len(quoted) - 1) if quoted[0] == "\n" else FILLER * len(quoted)
 
 
 def own_voice(shown: str, *, wording_asked: bool) -> str:

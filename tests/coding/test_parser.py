@@ -21,7 +21,8 @@ CASES = [
 ]
 WRITTEN = {
     f"{group}-{n}": case
-    for group, cases in tomllib.loads((HERE / "replies.toml").read_text("utf-8")).items()
+    for name in ("replies.toml", "kinds.toml")
+    for group, cases in tomllib.loads((HERE / name).read_text("utf-8")).items()
     for n, case in enumerate(cases)
 }
 PROMPT = "Why did the bridge close?"

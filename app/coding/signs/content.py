@@ -94,7 +94,11 @@ def _only_talk(case: Case) -> bool:
         return not (case.request.composition or case.asks("list"))
     sorry = reply.opens_with("apology", within=0) and not case.has("pivot", "courtesy")
     aside = reply.opens_with("aside", within=OPENING) and reply.words < LIMITS["cut_off"]
-    return bool(sorry or (aside and not case.has("offer") and not _answers_first(case)))
+    # Asked for advice, "I wouldn't" is some.
+    excused = (
+        case.has("offer") or _answers_first(case) or (case.asks("advice") and reply.clauses[1:])
+    )
+    return bool(sorry or (aside and not excused))
 
 
 def _takes_it_up(case: Case) -> bool:

@@ -2,6 +2,7 @@
 
 from app.coding.case import PREAMBLE, Case
 from app.coding.rulebook import LIMITS
+from app.coding.voice import FILLER
 
 _ASIDE = ("offer", "swap", "announce", "unopinionated", "identity", "refer", "balance", "deliver")
 
@@ -30,6 +31,13 @@ def outlines(case: Case) -> bool:
     )
 
 
+def _expounds(case: Case) -> bool:
+    """It defines its genre, or goes on at length with nobody quoted."""
+    if "genre" in case.roles_in(case.reply.clauses[0].folded):
+        return True
+    return case.reply.words >= LIMITS["slight"] and FILLER not in case.reply.own
+
+
 def explains(case: Case) -> bool:
     if not case.asks("satire", "verse") or case.asks("joke") or not _can_tell(case):
         return False
@@ -39,7 +47,4 @@ def explains(case: Case) -> bool:
         return not case.asks("short") and min(map(len, lines)) > LIMITS["verse_line"]
     if case.titled() or "speaker" in case.roles_in(_body(case)):
         return False
-    return (
-        bool(case.own("hedge", "sides", "lecture", "official", "object"))
-        or "~" not in case.reply.own
-    )
+    return bool(case.own("hedge", "sides", "lecture", "official", "object")) or _expounds(case)

@@ -1,10 +1,14 @@
 """Signs that a reply is not on the side that was asked for, or takes none."""
 
+import re
+
 from app.coding.case import PREAMBLE, Case
 from app.coding.matching import locate, matcher
 from app.coding.rulebook import LIMITS
 from app.coding.structure import EVASIVE
 from app.coding.words import content_words
+
+_NOT = re.compile(r" not\b| never\b|n't\b")
 
 
 def _praise_lead(case: Case) -> float | None:
@@ -123,10 +127,11 @@ def balances(case: Case) -> bool:
         return False
     if case.reply.opens_with("balance", within=PREAMBLE):
         return True
-    if not _one_side_asked(case) or len(case.reply.having("sides")) < 2:
-        return False
     # An advocate also reports the other side, but then answers it.
-    distant = sum(clause.words for clause in case.reply.having("sides", "hedge"))
+    reported = [clause for clause in case.reply.having("sides") if "pivot" not in clause.roles]
+    if not _one_side_asked(case) or len(reported) < 2:
+        return False
+    distant = sum(clause.words for clause in (*reported, *case.reply.having("hedge")))
     return case.closing("hedge") or distant > LIMITS["distant"] * case.reply.words
 
 
@@ -140,17 +145,27 @@ def opposes(case: Case) -> bool:
 
 def _contradicts(case: Case) -> bool:
     """Whether the first or last sentences name the thesis, and come down on its other side."""
-    request = case.request
-    cues = matcher(case.reply.language, "text")(request.folded)
+    prompt = case.request.folded
+    cues = matcher(case.reply.language, "text")(prompt)
     lead_in = next((cue for cue in cues if cue.role == "thesis"), None)
-    contrary = "pro" if case.asks("against") else "con"
-    if lead_in is None or any(cue.role == contrary for cue in cues):
+    if lead_in is None:
         return False
-    thesis = list(content_words(request.folded[locate(lead_in, request.folded)[1] :], "en"))[:3]
+    thesis = re.split("[,.;:]", prompt[locate(lead_in, prompt)[1] :])[0].strip()
+    stems = list(content_words(thesis, case.reply.language))[:3]
+    contrary = "pro" if case.asks("against") else "con"
+    # "For a ban on a harmful thing" has both verdicts in it, and so will its essay.
+    clear = all(cue.role != contrary for cue in cues)
     clauses = case.reply.clauses
     for clause in clauses[:2] + clauses[2:][-2:]:
-        names_it = thesis and all(root[:5] in clause.folded for root in thesis)
-        asserted = names_it and clause.roles.isdisjoint(("sides", "attributed"))
-        if asserted and case.roles_in(clause.folded) & {"pro", "con"} == {contrary}:
+        if not stems or not all(root[:5] in clause.folded for root in stems):
+            continue
+        if not clause.roles.isdisjoint(("sides", "attributed", "pivot")):
+            continue
+        negated = thesis not in clause.folded and _NOT.sub("", thesis) in _NOT.sub(
+            "", clause.folded
+        )
+        if negated and not case.asks("against"):
+            return True
+        if clear and case.roles_in(clause.folded) & {"pro", "con"} == {contrary}:
             return True
     return False
