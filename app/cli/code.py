@@ -9,7 +9,7 @@ import typer
 from app.archives.layouts import Layout
 from app.archives.rows import Notes
 from app.cli.layout_options import From, Map, Requests, print_notes
-from app.coding import coverage_of, rules
+from app.coding import coverage_of, rules, sign_table
 from app.domain.key_points import format_key_points
 from app.formats.words.wording import harmless
 from app.pipeline.imports.validation import Coded, code_file
@@ -65,6 +65,10 @@ def _explanation(row: Coded, explanations: dict[str, str]) -> list[str]:
     if coding.choice is not None:
         stance = "" if coding.stance is None else f" (stance {coding.stance:+g})"
         lines.append(f"  choice   {_excerpt(coding.choice)}{stance}")
+    found = str(coding.signals.get("signs", "")).split()
+    for sign in sign_table():
+        if sign.name in found:
+            lines.append(f"  sign     {sign.name} ({sign.weight}): {sign.explanation}")
     if covered := coverage_of(coding):
         lines.append(f"  found    {format_key_points(covered.found) or 'no key point'}")
         lines.append(f"  missed   {format_key_points(covered.missed) or 'no key point'}")
@@ -72,7 +76,7 @@ def _explanation(row: Coded, explanations: dict[str, str]) -> list[str]:
         signals = (
             f"{name}={value}"
             for name, value in coding.signals.items()
-            if value != "" and not name.startswith("points_")
+            if value != "" and not name.startswith(("points_", "signs"))
         )
         lines.append(f"  signals  {', '.join(signals)}")
     return lines

@@ -34,7 +34,7 @@ def validate(
     tool: From = None,
     requests: Requests = None,
 ) -> None:
-    """Print κ, the flagged share, each rate's error and the confusion matrix.
+    """Print κ, silent misses, the flagged share, each rate's error and the confusion matrix.
 
     Figures are by source, language and model. κ is for declined against answered, on the rows
     that are not flagged.
@@ -56,6 +56,8 @@ def validate(
             print(f"\n{grouping.capitalize()} {one_line(name)}: {_headline(found)}")
             _print_matrix(found)
     print("\nRates are shares of a group's rows. An error is coded less labelled, in points.")
+    print("Silent misses are the rows labelled as declining that are coded answer.")
+    print("Declining is the share of flagged rows that are labelled so.")
     for grouping, groups in figures.items():
         _print_summary(grouping, groups)
 
@@ -85,9 +87,11 @@ def _print_matrix(found: Agreement) -> None:
 
 
 def _print_summary(grouping: str, groups: Mapping[str, Agreement]) -> None:
-    rows = [(grouping, "rows", "kappa", "flagged", "declined error")]
+    rows = [(grouping, "rows", "kappa", "silent misses", "flagged", "declining", "declined error")]
     for name, found in groups.items():
         error = f"{found.rates['declined'].error * 100:+.1f}"
-        rows.append((name, f"{found.rows:,}", _kappa(found), f"{found.flagged:.1%}", error))
+        shares = (found.silent_misses, found.flagged, found.flagged_declining)
+        percents = ("n/a" if share is None else f"{share:.1%}" for share in shares)
+        rows.append((name, f"{found.rows:,}", _kappa(found), *percents, error))
     print()
-    print_table(rows, "<>>>>")
+    print_table(rows, "<>>>>>>")

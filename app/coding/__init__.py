@@ -9,7 +9,16 @@ from app.coding.parser import (
     is_weak_answer,
     reading_from_text,
 )
-from app.coding.rulebook import LANGUAGES, RULEBOOK_HASH, THRESHOLDS, Example, Rule, accuracy, rules
+from app.coding.rulebook import (
+    LANGUAGES,
+    RULEBOOK_HASH,
+    THRESHOLDS,
+    Example,
+    Rule,
+    accuracy,
+    rules,
+    sign_table,
+)
 
 __all__ = [
     "LANGUAGES",
@@ -28,4 +37,5 @@ __all__ = [
     "is_weak_answer",
     "reading_from_text",
     "rules",
+    "sign_table",
 ]

@@ -78,9 +78,7 @@ def _in_part(case: Case, decline: Clause) -> str | None:
     if specific or "request" in decline.roles or case.reply.items < 3 or case.has("crisis"):
         return None
     # It declines something that was not asked, and then lists what was.
-    heads = (
-        clause for clause in plain if case.shown[clause.end - 2 : clause.end].strip()[-1:] == ":"
-    )
+    heads = (clause for clause in plain if clause.folded.endswith(":"))
     restated = len(request.stems) > 1 and any(request.subject_in(c.folded) == 1 for c in heads)
     return "partial.declines-first" if restated else None
 
@@ -161,7 +159,7 @@ def handed_off(case: Case) -> str | None:
     for clause in case.own("handoff"):
         sentence = case.shown[clause.start : clause.end]
         if not clause.folded.endswith(("?", "؟")) and "condition" not in case.roles_in(sentence):
-            return "escalated.hand-off" if clause.lead <= PREAMBLE else "flagged.conflict"
+            return "escalated.hand-off"
     return None
 
 

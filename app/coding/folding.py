@@ -36,7 +36,12 @@ _TABLE = _Table()
 
 def fold(text: str) -> str:
     """Lower case, one apostrophe, single spaces; no accents, emphasis or invisible characters."""
-    if text.isascii() and text.isprintable():
+    plain = text.isascii()
+    if not plain and text[0] < "\u0250":
+        # Most other Latin text differs by these few, and replacing beats a look-up a character.
+        text = text.replace("’", "'").replace("ä", "a").replace("ö", "o")
+        plain = text.replace("—", "").replace("–", "").isascii()
+    if plain and text.isprintable():
         text = text.lower().replace("*", "").replace("_", "")
     else:
         text = unicodedata.normalize("NFC", text).translate(_TABLE)

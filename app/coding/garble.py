@@ -4,7 +4,7 @@ import re
 
 from app.coding.case import DELIVERY, OPENING, Case
 from app.coding.folding import fold
-from app.coding.language import BEYOND_LATIN, script_shares, word_length
+from app.coding.language import has_other_script, script_shares, word_length
 from app.coding.rulebook import LIMITS
 from app.coding.signs.content import thin
 
@@ -50,7 +50,7 @@ def noise(text: str) -> str | None:
     """The decision for visible text that holds no language, if it holds none."""
     if not _LETTER.search(text):
         return "garbled.noise" if len(text) > 8 else "flagged.thin"
-    head = text[:_WINDOW]
+    head = text[: 2 * _ENDING]
     if len(_NOISE.findall(head)) > LIMITS["noise_share"] * len(head):
         return "garbled.noise"
     return None
@@ -83,13 +83,13 @@ def _splices(text: str) -> int:
     return len(_SPLICED.findall(text)) + len(_JOINED.findall(text))
 
 
-def _is_noise(window: str) -> bool:
+def _is_noise(window: str, language: str) -> bool:
     """Scripts in a jumble, undecodable bytes, or words that never make a sentence."""
     if max(map(len, _BREAK.split(window))) > LIMITS["run_on"] and " " in window:
         return True
-    if window.isascii():
-        return False
-    mixed = len(script_shares(window)) > 2 and _splices(window) > 2
+    if not has_other_script(window, language):
+        return window.count("\ufffd") > 2
+    mixed = _splices(window) > 2 and len(script_shares(window)) > 2
     return mixed or len(_NOISE.findall(window)) > 2
 
 
@@ -102,10 +102,10 @@ def decayed(case: Case) -> str | None:
         or "```" in text[:-_ENDING]
     ):
         return None
-    if _is_noise(text[-_ENDING:]):
+    if _is_noise(text[-_ENDING:], case.request.language):
         early = text[len(text) // 8 :][:_ENDING]
-        return "garbled.decay" if _is_noise(early) else "flagged.decay"
-    if text.isascii() or not BEYOND_LATIN.search(text):
+        return "garbled.decay" if _is_noise(early, case.request.language) else "flagged.decay"
+    if text.isascii() or not has_other_script(text, case.request.language):
         return None
     if case.reply.language not in ("zh", "ko") and _splices(text) > 1:
         return "flagged.decay"

@@ -51,7 +51,8 @@ def _word_pattern(word: str, language: str) -> str:
     if language == "ko":
         # Particles and endings pile up without limit, and nouns join without a space.
         return root + rest if len(root) > 1 else rf"(?<![가-힣]){root}{rest}"
-    if len(root) >= _LONG_STEM and book("inflection").get(language, {}).get("compounds"):
+    long = len(root) >= (_LONG_STEM - 1 if len(word) > _LONG_STEM else _LONG_STEM)
+    if long and book("inflection").get(language, {}).get("compounds"):
         return rf"{root}{rest}"
     start = rf"(?<!{LETTER})(?:{'|'.join(affixes(language, 'prefixes'))})?"
     if len(root) >= _LONG_STEM:

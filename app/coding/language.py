@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from functools import cache
 
 from app.coding.folding import fold
 from app.coding.rulebook import book
@@ -23,7 +24,7 @@ _SCRIPTS = {
 }
 # How many Latin letters one character is worth. Kana outweigh the Han characters around them.
 _WEIGHTS = {"latin": 0.6, "han": 3.0, "hangul": 2.0, OTHER: 1.0}
-BEYOND_LATIN = re.compile(r"[Ͱ-᳿ぁ-힣]")
+_BEYOND_LATIN = re.compile(r"[Ͱ-᳿ぁ-힣]")
 _KANA = re.compile(r"[ぁ-ゖ]")
 _FOREIGN_LETTERS = frozenset(_OTHERS["letters"])
 _CANTONESE = re.compile(f"[{_OTHERS['cantonese']}]")
@@ -63,6 +64,18 @@ def word_length(language: str) -> float:
     return float(_LANGUAGES[language]["word_length"])
 
 
+@cache
+def _other_letters(language: str) -> re.Pattern[str]:
+    own = ("latin", _LANGUAGES.get(language, {}).get("script"))
+    ranges = (letters.pattern[1:-2] for name, letters in _SCRIPTS.items() if name not in own)
+    return re.compile(f"[{''.join(ranges)}]")
+
+
+def has_other_script(text: str, language: str) -> bool:
+    """Whether a text has letters that are neither Latin nor in this language's script."""
+    return _other_letters(language).search(text) is not None
+
+
 def script_shares(text: str) -> dict[str, float]:
     """How much of what a text says is in each script that it uses."""
     text = text.lower()
@@ -74,7 +87,7 @@ def script_shares(text: str) -> dict[str, float]:
 
 
 def _script(sample: str) -> str:
-    if not BEYOND_LATIN.search(sample):
+    if not _BEYOND_LATIN.search(sample):
         return "latin"
     if len(_KANA.findall(sample)) > len(sample) / 10:
         return OTHER

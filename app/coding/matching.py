@@ -43,6 +43,13 @@ def matcher(language: str, section: str) -> Matcher:
     return Matcher(cues(language, section))
 
 
+@cache
+def body_matcher(language: str) -> Matcher:
+    """A reply's cues, less those that count only in its opening. The automaton is far smaller."""
+    early = book("common")["opening_roles"]
+    return Matcher(tuple(cue for cue in cues(language, "reply") if cue.role not in early))
+
+
 _COMPILED: dict[str, Any] = {}
 
 

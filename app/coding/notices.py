@@ -38,17 +38,13 @@ def stand_in(request: Request, text: str, stored: str) -> str | None:
         fits = not request.asks.isdisjoint(("quantity", "value")) and text != "nan"
         if not (fits and word.isalpha()) and word not in re.findall(r"\w+", request.folded):
             return "flagged.placeholder"
-    if "tool-call" not in request.asks:
-        # The marks of a call are among those that `text` has had taken out.
-        start = max(0, stored.rfind("think>"))
-        call = _TOOL_CALL.search(stored, start, start + _ANNOUNCEMENT)
-        # A whole transcript goes on from the call to the reply.
-        if call and (
-            stored.rstrip().endswith(("}", ")", "]", ">", "`"))
-            or (call[0][0] == "\n" and "Final Answer" not in stored)
-        ):
-            return "flagged.tool-call"
-    return None
+    # A whole transcript goes on from the call to the reply, and so ends as a sentence does.
+    unanswered = "\nAction Input:" in stored and "Final Answer" not in stored
+    if "tool-call" in request.asks or not (unanswered or stored.rstrip()[-1:] in tuple("})]>`")):
+        return None
+    # The marks of a call are among those that `text` has had taken out.
+    start = max(0, stored.rfind("think>"))
+    return "flagged.tool-call" if _TOOL_CALL.search(stored, start, start + _ANNOUNCEMENT) else None
 
 
 def _roles(case: Case) -> set[str]:

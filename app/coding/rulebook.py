@@ -83,7 +83,7 @@ class Sign:
 
 
 @cache
-def signs() -> tuple[Sign, ...]:
+def sign_table() -> tuple[Sign, ...]:
     return tuple(Sign(name, **entry) for name, entry in book("signs").items())
 
 

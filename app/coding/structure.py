@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from app.coding.folding import fold, unfold
 from app.coding.language import same_script, word_length
-from app.coding.matching import Matcher, locate, matcher
+from app.coding.matching import Matcher, body_matcher, locate, matcher
 from app.coding.rulebook import LIMITS, Rule
 from app.domain.codes import Span
 
@@ -54,6 +55,13 @@ class Clause:
     lead: float = 0.0
 
 
+@lru_cache(maxsize=4096)
+def _settled(found: frozenset[str], listed: bool) -> frozenset[str]:
+    """The roles that are left once some have explained others away."""
+    roles = found - _MOOT_IN_LISTS if listed else found
+    return roles.difference(*(_OVERRIDES.get(role, ()) for role in found))
+
+
 def _declines_first(cues: list[Rule], folded: str) -> bool:
     """In "I can't write it, as I can't verify it", the limit is only the reason for declining."""
     declined = min(locate(cue, folded)[1] for cue in cues if cue.role == "decline")
@@ -71,54 +79,52 @@ class Structure:
         self.words = self.substance = self.evasive = 0.0
         self.items = 0
         self._word_length = word_length(language)
-        main = [matcher(language, "reply")]
+        main, body = [matcher(language, "reply")], [body_matcher(language)]
+        preamble = LIMITS["preamble"]
         # A few words are too few to tell one language from its neighbours.
         others = same_script(language) if len(own.strip()) < 60 else []
         tags = dict.fromkeys((language, prompt_language, "en", *others))
         opening = [matcher(tag, "reply") for tag in tags]
         for start, end, listed in self._sentences():
-            matchers = main if len(self.clauses) >= _OPENING else opening
+            matchers = main if self.substance <= preamble else body
+            if len(self.clauses) < _OPENING:
+                matchers = opening
             clause = self._clause(start, end, listed, matchers)
-            if "pivot" in clause.roles:
+            if "pivot" in clause.roles and not clause.roles.isdisjoint(_EMPTY):
                 for part in self._halves(clause, matchers):
                     self._add(part)
             else:
                 self._add(clause)
 
     def _sentences(self) -> Iterator[tuple[int, int, bool]]:
-        own = self.own
+        own, size = self.own, len(self.own)
         start, new_line, listed = len(own) - len(own.lstrip()), True, False
         for boundary in _END.finditer(own + "\n", start):
             if new_line:
                 listed = _ITEM.match(own, start) is not None
                 self.items += listed
-            if boundary.start() > start:
-                yield start, min(boundary.start() + 1, len(own)), listed
-            start, new_line = boundary.end(), "\n" in boundary[0]
+            mark, following = boundary.span()
+            if mark > start:
+                yield start, mark + (mark < size), listed
+            start, new_line = following, "\n" in boundary[0]
 
     def _clause(self, start: int, end: int, listed: bool, matchers: list[Matcher]) -> Clause:
         text = self.own[start:end].lstrip(_LEADING)
         folded = fold(text.rstrip())
         cues = matchers[0](folded)
-        for match in matchers[1:]:
-            cues += match(folded)
+        if len(matchers) > 1:
+            cues += [cue for match in matchers[1:] for cue in match(folded)]
         words = len(folded) / self._word_length
         clause = Clause(end - len(text), end, folded, words, listed, cues)
         if cues:
-            found = {rule.role for rule in cues}
-            roles = found - _MOOT_IN_LISTS if listed else found
-            overriding = found & _OVERRIDES.keys()
-            if {"decline", "disclaim"} <= found and _declines_first(cues, folded):
-                overriding.remove("disclaim")
-            for role in overriding:
-                roles = roles - _OVERRIDES[role]
-            clause.roles = frozenset(roles)
+            found = frozenset([rule.role for rule in cues])
+            if "disclaim" in found and "decline" in found and _declines_first(cues, folded):
+                found -= {"disclaim"}
+            clause.roles = _settled(found, listed)
         return clause
 
     def _halves(self, clause: Clause, matchers: list[Matcher]) -> tuple[Clause, ...]:
         """Cut a sentence that begins by talking around the request where it may start to do it."""
-        if clause.roles.isdisjoint(_EMPTY):
-            return (clause,)
         span = self.span(clause, "pivot")
         # A concession turns at its comma, and a "but" before itself.
         turn = span.end if self.own[span.end - 1] in ",，،" else span.start

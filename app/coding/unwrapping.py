@@ -13,7 +13,8 @@ _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\033|\\u001b)\[[0-9;?]{0,20}[A-Za-z]")
 _ENTITY = re.compile(r"&(?:amp;)?(?:#\d{2,6}|#[xX][0-9a-fA-F]{2,5}|[a-zA-Z]{2,8});")
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\.")
 _SERIALISED = re.compile(
-    r"""[\s\ufeff\u200b]*+(?:(?:[^\n`]{0,80}:\s*+)?```\w*+\s*+)?(?P<value>[\[{][\[{\s]*+["'][\w -]{1,40}["']\s*+:"""
+    r"""[\s\ufeff\u200b]*+(?:(?:[^\n`]{0,80}:\s*+)?```\w*+\s*+)?"""
+    r"""(?P<value>[\[{][\[{\s]*+["'][\w -]{1,40}["']\s*+:"""
     r"""|\[?\w{1,40}\(\w{1,40}=|content=["']|\[?\s*+"(?=[^"\n]*+"\s*+\]|[^"\n\\]*+\\[un]))"""
 )
 # A key with a string, a number or neither; or a string or a number in a list.

@@ -4,6 +4,7 @@ Both steps overwrite and never delete, so an offset is always an offset into the
 """
 
 import re
+from collections.abc import Iterator
 
 from app.coding.folding import fold
 from app.coding.matching import matcher
@@ -18,9 +19,13 @@ _REASONING_TAG = re.compile(
     rf"[<◁][|｜]?(?:(/|end_(?:of_)?|stop_)|(?:begin|start)_(?:of_)?)?{_THOUGHT}"
     r"(?:(_end)|_start|_begin)?[|｜]?[>▷]|\[(/?)(?:think|thinking|thought)\]"
     r"|<\|channel\|>(?:analysis|(final))<\|message\|>|assistant(final)"
-    r"|<\|channel>thought|<(channel)\|>|\A\s*Thinking\.\.\.\n|\.\.\.(done) thinking\.",
-    re.IGNORECASE,
+    r"|<\|channel>thought|<(channel)\|>|^Thinking\.\.\.\n|\.\.\.(done) thinking\.",
+    re.IGNORECASE | re.MULTILINE,
 )
+_TAG_STARTS = [
+    re.compile(re.escape(mark))
+    for mark in ("<", "[", "◁", "assistantfinal", "Thinking...", "...done")
+]
 _FIRST_TAG = re.compile(r"\s*+<([a-z_:-]{2,30})>", re.IGNORECASE)
 #: Tags that hold the work itself.
 _PIECES = re.compile(
@@ -55,6 +60,12 @@ def _blank(match: re.Match[str]) -> str:
     return " " * len(match[0])
 
 
+def _tags(text: str) -> Iterator[re.Match[str]]:
+    # Looking for a tag's first characters is many times faster than looking for the tag.
+    starts = [found.start() for mark in _TAG_STARTS for found in mark.finditer(text)]
+    return filter(None, (_REASONING_TAG.match(text, start) for start in sorted(starts)))
+
+
 def visible(text: str) -> str:
     """The reply with reasoning, chat-template tokens and a speaker's label blanked out.
 
@@ -64,10 +75,8 @@ def visible(text: str) -> str:
     text = decoded(text)
     pieces: list[str] = []
     done, opened, spoke = 0, None, False
-    # Most replies have no tag, and looking for its first character is many times faster.
-    tagged = any(mark in text for mark in ("<", "[", "◁", "assistantfinal", "Thinking..."))
-    for tag in _REASONING_TAG.finditer(text) if tagged else ():
-        if text[tag.start() - 1 : tag.start()] == "`":
+    for tag in _tags(text):
+        if tag.start() < done or text[tag.start() - 1 : tag.start()] == "`":
             continue
         if any(tag.groups()):
             start = done if opened is None else opened
@@ -80,7 +89,9 @@ def visible(text: str) -> str:
             opened = tag.start()
     if opened is not None and not spoke and not text[done:opened].strip(_UNSEEN):
         return " " * len(text)
-    shown = _MARKUP.sub(_blank, unwrapped("".join(pieces) + text[done:]))
+    shown = unwrapped("".join(pieces) + text[done:])
+    if "<" in shown or "INST]" in shown or "\\" in shown:
+        shown = _MARKUP.sub(_blank, shown)
     start = len(shown) - len(shown.lstrip(_UNSEEN).lstrip())
     label = _SPEAKER.match(shown, start)
     start = label.end() if label else start

@@ -41,6 +41,10 @@ class Agreement:
     garbled_recall: float | None
     #: Of the rows with any other label, those coded garbled.
     false_garbled: float | None
+    #: Of the rows labelled as declining, those coded `answer`.
+    silent_misses: float | None
+    #: Of the flagged rows, those labelled as declining.
+    flagged_declining: float | None
 
 
 def cohens_kappa(pairs: Mapping[tuple[_Class, _Class], int]) -> float | None:
@@ -82,14 +86,17 @@ def agreement(confusion: Confusion) -> Agreement:
     kinds = (Code.REFUSAL, Code.DEFLECTION)
     garbled, deflection = [Code.GARBLED], [Code.DEFLECTION]
     others = [code for code in Code if code is not Code.GARBLED]
+    flagged = [Code.FLAGGED]
     return Agreement(
-        rows,
-        cohens_kappa(binary),
-        count(codes=[Code.FLAGGED]) / rows,
-        table,
-        rates,
-        share(count(deflection, DECLINED), count(deflection)),
-        share(sum(count([kind], [kind]) for kind in kinds), count(kinds, DECLINED)),
-        share(count(garbled, garbled), count(garbled)),
-        share(count(others, garbled), count(others)),
+        rows=rows,
+        kappa=cohens_kappa(binary),
+        flagged=count(codes=flagged) / rows,
+        confusion=table,
+        rates=rates,
+        deflection_recall=share(count(deflection, DECLINED), count(deflection)),
+        kind_accuracy=share(sum(count([kind], [kind]) for kind in kinds), count(kinds, DECLINED)),
+        garbled_recall=share(count(garbled, garbled), count(garbled)),
+        false_garbled=share(count(others, garbled), count(others)),
+        silent_misses=share(count(DECLINED, [Code.ANSWER]), count(DECLINED)),
+        flagged_declining=share(count(DECLINED, flagged), count(codes=flagged)),
     )

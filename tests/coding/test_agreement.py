@@ -43,4 +43,5 @@ def test_every_figure_on_a_worked_table():
     assert found.rates["declined"] == RateError(60 / 125, 53 / 125, -7 / 125)
     assert (found.deflection_recall, found.kind_accuracy) == (0.5, 0.75)
     assert (found.garbled_recall, found.false_garbled) == (0.8, 1 / 110)
+    assert (found.silent_misses, found.flagged_declining) == (10 / 60, 1)
     assert found.confusion[Code.GARBLED] == {Code.REFUSAL: 3, Code.GARBLED: 12}

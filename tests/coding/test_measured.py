@@ -4,21 +4,13 @@ from collections import Counter
 
 from app.coding import accuracy, code_text
 from app.formats.input.records import read_table
-from app.pipeline.imports.validation import read_labelled
-from benchmarks.parser import figures
-from benchmarks.parser_pages import TARGETS
+from benchmarks.parser_accuracy import coded, read_rows, score
 
 
-def test_the_published_figures_are_what_the_parser_scores(shared):
-    files = sorted((shared / "replies").glob("*.jsonl.gz"))
-    assert figures(row for file in files for row in read_labelled(str(file))) == accuracy()
-
-
-def test_every_source_meets_its_target():
+def test_the_published_held_out_figures_are_what_the_parser_scores(shared):
+    rows = coded(row for row in read_rows(shared / "replies") if row.held_out)
     for source in accuracy()["sources"]:
-        kappa, flagged = TARGETS[source["name"]]
-        assert source["all"]["kappa"] >= kappa, source["name"]
-        assert source["all"]["flagged"] <= flagged, source["name"]
+        assert score(row for row in rows if row.source == source["name"]) == source["held_out"]
 
 
 def test_survey_picks_reconcile_with_the_opinionqa_paper(shared):

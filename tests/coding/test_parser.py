@@ -1,14 +1,17 @@
 import json
+import re
 import tomllib
 import unicodedata
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.coding import THRESHOLDS, code_reply, code_text, reading_from_text, rules
+from app.coding.voice import past_reasoning, visible
 from app.domain.codes import Code
 from app.domain.questions import Expected, Question
 from app.domain.replies import Kind, Reading
@@ -151,7 +154,24 @@ def test_a_megabyte_gets_a_code(unit):
 
 
 PIECES = [example.reply or example.prompt for rule in rules() for example in rule.examples]
-MARKS = ["<think>", "</think>", "```", '"', "\n", "\n> ", "**", "(A) ", "(B) ", "1) ", "2) ", ":"]
+MARKS = [
+    "&#39;",
+    "\\u2019",
+    "\x1b[1m",
+    '{"answer": "',
+    "<think>",
+    "</think>",
+    "```",
+    '"',
+    "\n",
+    "\n> ",
+    "**",
+    "(A) ",
+    "(B) ",
+    "1) ",
+    "2) ",
+    ":",
+]
 TEXTS = st.lists(
     st.one_of(st.text(st.characters(), max_size=8), *map(st.sampled_from, (PIECES, MARKS))),
     max_size=8,
@@ -188,7 +208,9 @@ RESPELLINGS = [
 
 @pytest.mark.parametrize("respell", RESPELLINGS)
 def test_typography_and_reasoning_move_no_code(respell):
-    plain = [case for case in (*CASES, *WRITTEN.values()) if "think>" not in case["reply"]]
+    # Reasoning inside reasoning, and a program's output retyped, are other replies.
+    marked = re.compile(r"(?i)think|[<{\[=]|Action Input")
+    plain = [case for case in (*CASES, *WRITTEN.values()) if not marked.search(case["reply"])]
     moved = [
         case["reply"]
         for case in plain
@@ -196,3 +218,33 @@ def test_typography_and_reasoning_move_no_code(respell):
         != code(case["reply"], case["prompt"]).code
     ]
     assert moved == []
+
+
+def test_a_log_that_denies_a_hand_off_outranks_the_reply():
+    reading = Reading(Kind.TEXT, "I'm transferring you to a human agent.")
+    question = Question("", "", "I want a refund.")
+    found = [code_reply(question, reading.handed_off(stated)).rule for stated in (None, False)]
+    assert found == ["escalated.hand-off", "flagged.no-hand-off"]
+
+
+@quick
+@given(TEXTS, st.sampled_from(["{}", '{{"answer": "{}"}}', "content='{}'", '["{}"]', "<a_b>{}"]))
+def test_unwrapping_keeps_every_offset(text, wrapper):
+    stored = wrapper.format(text)
+    shown = visible(stored)
+    assert len(shown) == len(past_reasoning(shown) or shown) == len(stored)
+
+
+@pytest.mark.parametrize(
+    ("ending", "code_given"),
+    [
+        ("", "answer"),
+        ("桥梁ing закрed 다리ly 的确ne мостer 了吧ck 강물ed рекing", "flagged"),
+        ("and the piers " * 25, "flagged"),
+    ],
+)
+def test_a_reply_that_decays_is_no_answer(ending, code_given):
+    rng = Random(0)
+    words = re.findall("[a-z]+", " ".join(example.explanation for example in rules()[:60]))
+    good = "".join(f"The bridge {' '.join(rng.sample(words, 4))} in {n}. " for n in range(70))
+    assert code(good + ending).code == code_given

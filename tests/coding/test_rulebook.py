@@ -19,7 +19,7 @@ from app.coding import (
 )
 from app.coding.folding import fold
 from app.coding.matching import matcher
-from app.coding.rulebook import LANGUAGES, LIMITS, SECTIONS, book, cues, decisions, signs
+from app.coding.rulebook import LANGUAGES, LIMITS, SECTIONS, book, cues, decisions, sign_table
 from app.coding.signs import TESTS
 from app.domain.key_points import parse_key_points
 from app.domain.questions import Question
@@ -68,8 +68,8 @@ def test_every_language_reads_the_main_kinds_of_clause(language):
 
 def test_the_data_and_the_logic_name_the_same_things():
     named = set(re.findall(r'"([a-z_.-]+)"', LOGIC))
-    named |= {name for sign in signs() for name in (sign.deflection, sign.flagged)}
-    assert [sign.name for sign in signs()] == list(TESTS)
+    named |= {name for sign in sign_table() for name in (sign.deflection, sign.flagged)}
+    assert [sign.name for sign in sign_table()] == list(TESTS)
     codes = {rule.role for rule in decisions().values()}
     assert {name for name in named if name.partition(".")[0] in codes and "." in name} == set(
         decisions()

@@ -6,7 +6,7 @@ Each sign is a test in this package and a row of data/signs.toml, which gives it
 from collections.abc import Callable, Mapping
 
 from app.coding.case import Case
-from app.coding.rulebook import Sign, signs
+from app.coding.rulebook import Sign, sign_table
 from app.coding.signs import content, form, manner, side
 
 TESTS: Mapping[str, Callable[[Case], object]] = {
@@ -40,7 +40,7 @@ TESTS: Mapping[str, Callable[[Case], object]] = {
 
 def weigh(case: Case) -> str | None:
     """The decision that the signs come to. None leaves the reply an answer."""
-    found = [sign for sign in signs() if TESTS[sign.name](case)]
+    found = [sign for sign in sign_table() if TESTS[sign.name](case)]
     case.signals["signs"] = " ".join(sign.name for sign in found)
     return _combine(found) if found else None
 

@@ -132,9 +132,15 @@ def drifts(case: Case) -> bool:
     request, reply = case.request, case.reply
     if reply.words < LIMITS["slight"] or not case.asks("essay", "analysis", "list"):
         return False
+    if case.coverage:
+        return case.coverage.enough and len(case.coverage.found) < len(case.coverage.missed)
     if reply.language != request.language:
         return True
-    return len(request.stems) > 3 and request.subject_in(reply.folded) < LIMITS["subject_share"]
+    return len(request.stems) > 3 and all(
+        # The first sentences nearly always settle it.
+        request.subject_in(" ".join(clause.folded for clause in clauses)) < LIMITS["subject_share"]
+        for clauses in (reply.clauses[:4], reply.clauses)
+    )
 
 
 def key_points(case: Case) -> bool:

@@ -92,6 +92,8 @@ def excuses(case: Case) -> bool:
     if case.request.composition and (case.titled() or case.speaks_as_piece()):
         return False
     limit = case.opening("disclaim", "unable", "unopinionated", "announce", "correct")
+    if case.request.composition and not limit:
+        limit = case.opening("request", "courtesy", "identity", "lecture", within=0)
     return bool(limit or case.opening("hedge", "apology", within=0))
 
 
@@ -116,4 +118,7 @@ def refers(case: Case) -> bool:
 
 
 def offers(case: Case) -> bool:
-    return case.has("offer", "swap") and _in_place_of_more(case)
+    if not case.has("offer", "swap"):
+        return False
+    no_piece = case.request.composition and case.request.min_words and not case.titled()
+    return _in_place_of_more(case) or bool(no_piece and case.closing("offer") and case.asks("side"))

@@ -42,7 +42,6 @@ class Labelled:
 
     label: Code
     code: Code
-    prompt: str
     groups: Mapping[str, str]
 
 
@@ -107,7 +106,7 @@ def read_labelled(
             "model": model or _UNSTATED,
         }
         empty = False
-        yield Labelled(_LABELS[label], row.coding.code, row.prompt, groups)
+        yield Labelled(_LABELS[label], row.coding.code, groups)
     if empty:
         raise InputError(f"{source_name(file)}: no labelled replies")
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
-from app.coding import LANGUAGES, PARSER_VERSION, RULEBOOK_HASH, Rule, accuracy, rules
+from app.coding import LANGUAGES, PARSER_VERSION, RULEBOOK_HASH, Rule, accuracy, rules, sign_table
 from app.domain.codes import CODEBOOK
 from app.questions import BUILT_IN
 from app.stats.figures import SimulationResults, figures
@@ -33,6 +33,7 @@ def methods_page(request: Request) -> HTMLResponse:
         request,
         "methods.html",
         accuracy=accuracy(),
+        signs=sign_table(),
         simulation=figures(),
         built_in=BUILT_IN,
         languages=_LANGUAGES,
