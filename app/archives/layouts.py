@@ -18,6 +18,7 @@ from app.formats.input.columns import Columns, snake
 from app.formats.input.json_values import Objects
 from app.formats.input.lines import ArrayPlace
 from app.formats.input.records import Source, named, read_as_written, read_records
+from app.formats.input.tables import OnRagged
 from app.questions.templates import quote
 
 #: Other names that logs give our fields. The earlier of two wins.
@@ -154,7 +155,7 @@ class LogReader:
 
         `on_fault(cause, place)` takes the records that do not fit, in place of an error.
         """
-        ragged = on_fault and (lambda number, cause: on_fault(cause, Place(name, number)))
+        ragged: OnRagged = (lambda n, why: on_fault(why, Place(name, n))) if on_fault else None
         found = read_as_written(source, self._header, name, ragged, documents=bool(self._rows))
         for number, record in self._unpacked(found, name) if self._rows else found:
             place = Place(name, number)

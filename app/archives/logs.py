@@ -95,9 +95,9 @@ class Log:
         notes: Notes,
         model: str = "",
     ) -> None:
-        """With `model`, a log that has no such field is that model's."""
+        """Traffic gives the `model` of rows that have no such field. Its prompts may be empty."""
         required, known = _REQUIRED[bool(model) :], ("model",) * bool(model) + (*optional,)
-        self._new_reader = lambda: LogReader(options.layout, required, (*known, *REPLY_FIELDS))
+        self._new_reader = partial(LogReader, options.layout, required, (*known, *REPLY_FIELDS))
         self._model = model
         self.reader = self._new_reader()
         self._name, self._options, self._notes = location.name, options, notes
@@ -144,7 +144,7 @@ class Log:
         if self._options.layout.requests and record["observed_at"] is None:
             record["observed_at"] = self._batch_start
             self._notes.add("a batch's errors have no time, so they take its first reply's", place)
-        prompt, asked_at = prompt_of(record, required=True), date_in("observed_at")
+        prompt, asked_at = prompt_of(record, required=not self._model), date_in("observed_at")
         if self._model:
             record.setdefault("model", self._model)
         model, reply = label(record, "model", required=True), reply_of(record)

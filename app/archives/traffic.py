@@ -42,6 +42,8 @@ class TrafficLog:
 
     def _request(self, entry: LogEntry) -> Request:
         record = entry.record
+        if not entry.prompt.strip():
+            self.notes.add("the prompt has no text, so the reply is coded on its own", entry.place)
         request = Request(
             file=entry.place.file,
             model=entry.model,

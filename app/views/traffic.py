@@ -145,7 +145,7 @@ def traffic_view(connection: Connection, series_id: str, wanted: Wanted) -> Traf
     labels = {Facet.TASK.value: wanted.task} if wanted.task else {}
     coded = traffic.select_period(connection, period, labels)
     as_of = release if wanted.release else None
-    resolves = traffic.records_resolutions(connection, system.series.set_id)
+    resolves = traffic.records_resolutions(connection, system.series.set_id, as_of)
     open_before = 0
     if resolves and period.start > system.first:
         before = replace(period, start=system.first, end=period.start - timedelta(days=1))
@@ -190,7 +190,12 @@ def daily_picture(
         return Picture(title, scope, [], None)
     first, last = points[0].observed_at, points[-1].observed_at
     drawn = [
-        Drawn(p.observed_at, p.parser_version, p.parsed.figures, p.reviewed and p.reviewed.figures)
+        Drawn(
+            p.observed_at,
+            p.parser_version,
+            p.parsed.figures,
+            p.reviewed.figures if p.reviewed else None,
+        )
         for p in points
     ]
     marks = [mark for mark in _marks(changes) if first <= mark.at <= last]

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Select, case, exists, func, literal_column, select, text, true
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    case,
+    exists,
+    func,
+    literal_column,
+    select,
+    text,
+    true,
+)
 
 from app.domain.codes import Code
 from app.domain.questions import ALL
@@ -103,6 +114,11 @@ def select_period(
     return with_code(query, code)
 
 
+def _known_at(release: Release | None) -> ColumnElement[bool]:
+    # A release's time is rounded down to the second.
+    return handoffs.c.stored_at < release.published_at + timedelta(seconds=1) if release else true()
+
+
 def _escalated(coded: Select[*tuple[Any, ...]], release: Release | None) -> Any:
     # Found by an index, so that the open ones of a long history cost no scan of it.
     parsed, settled = (
@@ -110,10 +126,7 @@ def _escalated(coded: Select[*tuple[Any, ...]], release: Release | None) -> Any:
         for table in (codes.alias(), verdicts.alias())
     )
     rows = coded.where(replies.c.id.in_(parsed.union(settled))).subquery()
-    latest = select(handoffs).where(handoffs.c.reply_id == rows.c.id)
-    if release:
-        # A release's time is rounded down to the second.
-        latest = latest.where(handoffs.c.stored_at < release.published_at + timedelta(seconds=1))
+    latest = select(handoffs).where(handoffs.c.reply_id == rows.c.id, _known_at(release))
     said = latest.order_by(handoffs.c.id.desc()).limit(1).lateral()
     return (
         select(rows.c.id, rows.c.asked_at, rows.c.task, said.c.handled_by, said.c.resolved_at)
@@ -137,7 +150,7 @@ def handoffs_by_task(
         func.min(rows.c.asked_at).filter(rows.c.resolved_at.is_(None)),
     )
     found = connection.execute(query.group_by(func.rollup(rows.c.task)))
-    return {task: Handoffs(*figures) for task, *figures in found}
+    return {row[0]: Handoffs(*row[1:]) for row in found}
 
 
 def list_handoffs(
@@ -149,8 +162,8 @@ def list_handoffs(
     return [Handoff(*row) for row in connection.execute(query.slice(page.start, page.stop))]
 
 
-def records_resolutions(connection: Connection, set_id: int) -> bool:
+def records_resolutions(connection: Connection, set_id: int, release: Release | None) -> bool:
     """Without any, a hand-off that has no resolution is not known to be open."""
     resolved = select(handoffs.c.id).select_from(handoffs.join(replies).join(questions))
     resolved = resolved.where(questions.c.set_id == set_id, handoffs.c.resolved_at.is_not(None))
-    return connection.scalar(resolved.limit(1)) is not None
+    return connection.scalar(resolved.where(_known_at(release)).limit(1)) is not None

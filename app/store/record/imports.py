@@ -228,7 +228,7 @@ def shapes_of(connection: Connection, series_id: str) -> list[RunShape]:
     )
     query = select(asked.c.run_id, func.min(asked.c.first), func.max(asked.c.last), func.count())
     query = query.add_columns(func.count().filter(asked.c.runs == 1)).group_by(asked.c.run_id)
-    return [RunShape(*row) for row in connection.execute(query.order_by(asked.c.run_id))]
+    return [RunShape._make(row) for row in connection.execute(query.order_by(asked.c.run_id))]
 
 
 def count_asked(connection: Connection, series_id: str) -> int:

@@ -143,8 +143,9 @@ def task_days(
     )
     n = func.nullif(each.c.n, 0)
     shares = (func.coalesce(func.sum(cast(each.c[name], Double) / n), 0) for name in outcomes)
-    query = select(each.c.run_id, each.c.task, func.sum(each.c.n), func.sum(each.c.rows))
-    query = query.add_columns(func.count(n), *shares).group_by(each.c.run_id, each.c.task)
+    sizes = (func.sum(each.c.n), func.sum(each.c.rows), func.count(n))
+    query = select(each.c.run_id, each.c.task, *sizes, *shares)
+    query = query.group_by(each.c.run_id, each.c.task)
     return [
         TaskDay(run_id, task, int(observed), int(total - observed), conversations, sums)
         for run_id, task, observed, total, conversations, *sums in connection.execute(query)

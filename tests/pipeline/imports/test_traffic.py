@@ -46,7 +46,7 @@ def test_identical_rows_are_told_apart_by_their_ids_or_else_counted(load):
     assert load([row(id="b"), row(id="c")])[0].added == 1
     result, notes = load([row(5), row(5)])
     assert result.added == 2 and "With a request_id" in notes
-    assert load([row(5)] * 3)[0].added == 1
+    assert load([row(5)] * 3 + [row(5, prompt=None)])[0].added == 2
 
 
 def test_a_day_is_a_utc_day_and_a_conversation_is_one_unit_across_days(engine, load):
