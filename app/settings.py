@@ -291,7 +291,8 @@ class SiteConfig(_Table):
     @property
     def credit(self) -> str:
         """For a source line."""
-        return self.name if self.publisher == self.name else f"{self.publisher}, {self.name}"
+        named = "name" in self.model_fields_set and self.name != self.publisher
+        return f"{self.publisher}, {self.name}" if named else self.publisher
 
 
 class SetConfig(_Table):

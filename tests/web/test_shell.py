@@ -87,7 +87,7 @@ def test_etags_head_and_compression(app):
         assert client.head("/endless").status_code == 200
         assert client.get("/endless", headers={"if-none-match": '"same"'}).status_code == 304
 
-        (sheet,) = document(client, "/").xpath("//link[@rel='stylesheet']/@href")
+        sheet, _ = document(client, "/").xpath("//link[@rel='stylesheet']/@href")
         assert "immutable" in client.get(sheet).headers["cache-control"]
         assert client.get("/static/site.css?v=old").headers["cache-control"] == "no-cache"
 

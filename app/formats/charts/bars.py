@@ -44,7 +44,9 @@ def bars(shown: Sequence[Bar], width: int) -> alt.LayerChart:
     axis = share_axis(ticks=5 if wide else 3)
     gap = 0.4 if wide else 0.64
     base = alt.Chart().encode(
-        y=alt.Y("row:O", axis=None, scale=alt.Scale(paddingInner=gap, paddingOuter=gap * 0.75)),
+        y=alt.Y(
+            "row:O", axis=None, scale=alt.Scale(paddingInner=gap, paddingOuter=0.2 if wide else 0.5)
+        ),
         tooltip=[
             alt.Tooltip("percent:N", title="Rate"),
             alt.Tooltip("interval:N", title="95% interval"),
@@ -53,7 +55,7 @@ def bars(shown: Sequence[Bar], width: int) -> alt.LayerChart:
     )
     # A phone has no room beside a bar, so there its label goes above it.
     label = (
-        base.mark_text(align="right", x=0, dx=-62, limit=width * 0.36, fontSize=13)
+        base.mark_text(align="right", x=0, dx=-62, limit=width // 3, fontSize=13)
         if wide
         else base.mark_text(align="left", x=0, dx=-50, dy=-18, limit=width - 12, fontSize=12)
     )

@@ -125,7 +125,7 @@ def test_the_front_page_follows_the_first_run_by_itself(engine, browser):
     with serve(engine, models=TRACKED) as client, visit(browser, client) as page:
         check_page(page, "/")
         main = page.locator("main")
-        for phrase in ("5.0 MB of 20.0 MB", "keyless cannot be asked: Set KEY.", "bundled record"):
+        for phrase in ("5.0 MB of 20.0 MB", "keyless cannot be asked. Set KEY.", "bundled record"):
             expect(main).to_contain_text(phrase)
 
         with engine.begin() as connection:

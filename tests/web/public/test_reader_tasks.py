@@ -98,7 +98,7 @@ def reader(browser, client, checked, request):
 def test_see_who_declines_most_and_what_changed(reader):
     names = reader.main.locator("tbody th > a")
     expect(names).to_have_text(["acme", "acme-mini"])
-    expect(reader.main.locator(".spark path")).to_have_count(1)
+    expect(reader.main.locator(".spark svg")).to_have_count(1)
     reader.sees("100.0%", "25.0%", " ago", "rose from 25.0% to 100.0%")
     reader.go("Declined")
     expect(names).to_have_text(["acme-mini", "acme"])
