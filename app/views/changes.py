@@ -15,19 +15,24 @@ from app.domain.rates import Facet, Release
 from app.domain.runs import Series
 from app.formats.words import wording
 from app.formats.words.feed import VersionNews
+from app.formats.words.quoted import series_tag
 from app.pipeline.publish.rating import DECIMALS
 from app.stats.intervals import ROUGH_BELOW
 from app.store.published import change_history
+from app.store.published.corrections import retracted_changes
 from app.store.published.models import Model, models_by_id
+from app.store.published.release_history import releases_by_number
 from app.store.published.replies import PublicReply
 from app.store.published.timelines import slices_of
 from app.store.published.versions import latest_versions
-from app.store.record.catalogue import get_series
+from app.store.record.catalogue import get_series, series_by_id
 from app.store.record.changes import notes_of
 from app.store.record.releases import get_release
 from app.views.figures import Table, estimate_cells
 from app.views.links import link
 from app.views.models.timeline import Filters, Timeline, timeline_of
+from app.views.paging import EVERY_ROW
+from app.views.quoted import quoted_names
 
 #: How far the chart extends on either side of a change.
 _LEAST_REACH, _MOST_REACH = timedelta(days=45), timedelta(days=365)
@@ -44,6 +49,10 @@ class Told:
     model: Model
     #: Oldest first.
     notes: list[ChangeNote]
+    series: Series
+    release: Release
+    #: The model, as that release named it.
+    name: str
 
     @property
     def state(self) -> ChangeState:
@@ -51,11 +60,18 @@ class Told:
 
     @property
     def title(self) -> str:
-        return wording.change_title(self.model.label, self.change.finding)
+        return wording.change_title(self.name, self.change.finding)
 
     @property
     def sentence(self) -> str:
-        return wording.change_sentence(self.model.label, self.change.finding)
+        sentence = wording.change_sentence(self.name, self.change.finding)
+        tag = f" (Set “{self.series.set_name}”, {series_tag(self.series)}.)"
+        return sentence if self.release.format == 1 else sentence + tag
+
+    @property
+    def retraction(self) -> ChangeNote | None:
+        """The last, whether or not it still stands."""
+        return next((n for n in reversed(self.notes) if n.state is ChangeState.RETRACTED), None)
 
     @property
     def flips(self) -> Sequence[Flip]:
@@ -139,12 +155,40 @@ class ToldChange(BaseModel):
         )
 
 
-def tell(connection: Connection, changes: Sequence[Change]) -> list[Told]:
+def tell(
+    connection: Connection, changes: Sequence[Change], release: Release | None = None
+) -> list[Told]:
+    """With their notes up to now, or with those of a release."""
     if not changes:
         return []
     models = models_by_id(connection, (change.model_id for change in changes))
-    notes = notes_of(connection, (change.id for change in changes))
-    return [Told(change, models[change.model_id], notes[change.id]) for change in changes]
+    notes = notes_of(connection, (change.id for change in changes), release)
+    series = series_by_id(connection, [change.series_id for change in changes])
+    published = releases_by_number(connection, [change.release for change in changes])
+    places = [(series[change.series_id], published[change.release]) for change in changes]
+    return [
+        Told(
+            change=change,
+            model=models[change.model_id],
+            notes=notes[change.id],
+            series=series[change.series_id],
+            release=published[change.release],
+            name=name,
+        )
+        for change, name in zip(changes, quoted_names(connection, places), strict=True)
+    ]
+
+
+def retracted_since(connection: Connection, release: Release) -> list[Told]:
+    """The changes that a release holds as real, and that are retracted now."""
+    found = [
+        c for c in retracted_changes(connection, None, EVERY_ROW) if c.release <= release.number
+    ]
+    return [
+        now
+        for then, now in zip(tell(connection, found, release), tell(connection, found), strict=True)
+        if now.state is ChangeState.RETRACTED and then.state is not ChangeState.RETRACTED
+    ]
 
 
 def tell_one(connection: Connection, change_id: int) -> Told:

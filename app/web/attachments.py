@@ -1,6 +1,7 @@
 """Responses that a browser saves as a file."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping, Sequence
 
 from fastapi import Response
@@ -9,10 +10,10 @@ from app.formats.release.spreadsheet import Cell, csv_text
 from app.formats.words.citations import MEDIA_TYPES, Citation, Style
 
 
-def saved_as(name: str) -> dict[str, str]:
-    """The header that names a download, whatever the name holds."""
+def saved_as(name: str, *, inline: bool = False) -> dict[str, str]:
+    """The header that names a download, whatever the name holds. `inline` shows it first."""
     plain = re.sub(r"[^A-Za-z0-9._]+", "-", name)[-150:].strip("-.")
-    return {"content-disposition": f'attachment; filename="{plain}"'}
+    return {"content-disposition": f'{"inline" if inline else "attachment"}; filename="{plain}"'}
 
 
 def citation_file(citation: Citation, style: Style) -> Response:
@@ -28,7 +29,10 @@ def csv_response(
     header: Sequence[str],
     rows: Iterable[Iterable[Cell]],
     headers: Mapping[str, str] | None = None,
+    *,
+    excel: bool = False,
 ) -> Response:
     """The table behind a view."""
     named = saved_as(name) | dict(headers or {})
-    return Response(csv_text(header, rows), media_type="text/csv", headers=named)
+    body = BOM_UTF8 * excel + csv_text(header, rows).encode()
+    return Response(body, media_type="text/csv", headers=named)

@@ -14,6 +14,8 @@ from app.web.context import Database
 #: A form sends an empty field for a filter that is not in use.
 Blank = BeforeValidator(lambda value: value or None)
 ModelId = Annotated[str | None, Query(description="A model's id.")]
+#: Excel needs a byte-order mark to read UTF-8, and some programs take one for part of the header.
+ForExcel = Annotated[bool, Query(alias="excel")]
 
 
 async def refuse_unknown(request: Request) -> None:

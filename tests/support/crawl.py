@@ -14,6 +14,8 @@ from urllib.parse import parse_qs, unquote, urljoin, urlsplit
 
 from lxml import html
 
+from app.web import drawing
+
 _COUNT = re.compile(r"(\d[\d,]*)(?: of [\d,]+| [a-z]+)?")
 _PERCENT = re.compile(r"[<>]?\d+(?:\.\d+)?%")
 _PICTURE = re.compile(r"\.(png|svg)$")
@@ -65,7 +67,9 @@ class Site:
 
     def get(self, address):
         if address not in self.pages:
-            self.pages[address] = self.client.get(address, follow_redirects=True)
+            response = self.pages[address] = self.client.get(address, follow_redirects=True)
+            # The server drops the connection after one, which would hide the address at fault.
+            assert response.status_code != 500, address
         return self.pages[address]
 
     def tree(self, address):
@@ -169,6 +173,11 @@ class Site:
     def _models_near(self, element):
         """Those named by the smallest part of the page that holds a link and names any."""
         return next(filter(None, map(self._models_in, element.iterancestors())), set())
+
+
+def skip_drawing(monkeypatch):
+    """Drawing takes most of a crawl's time. A page still has its chart's specification."""
+    monkeypatch.setattr(drawing, "_draw", lambda *_: b'<svg width="1" height="1"></svg>')
 
 
 def crawl(client, start=("/",), *, each=3, pictures=False, skip=("/review",)):

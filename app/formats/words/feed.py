@@ -1,12 +1,13 @@
-"""The RSS feed: an item for each change, rewritten as people respond, and for each new version."""
+"""The RSS feed: an item for each change, for each retraction, and for each new version."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from html import escape
 from operator import itemgetter
 
+from feedgen.entry import FeedEntry
 from feedgen.feed import FeedGenerator
 
 from app.domain.changes import Change, ChangeNote, ChangeState, Shift
@@ -24,7 +25,8 @@ _SHIFTS_LISTED = 60
 @dataclass(frozen=True, slots=True)
 class Item:
     change: Change
-    model: str
+    title: str
+    sentence: str
     source: Source
     release: Release
     #: Oldest first.
@@ -38,6 +40,14 @@ class Item:
     @property
     def updated(self) -> datetime:
         return self.notes[-1].noted_at if self.notes else self.release.published_at
+
+    @property
+    def turns(self) -> list[tuple[int, ChangeNote]]:
+        """The notes that retract it or undo a retraction, each with its place from 1."""
+        retracted = [False, *(note.state is ChangeState.RETRACTED for note in self.notes)]
+        return [
+            (n, note) for n, note in enumerate(self.notes, 1) if retracted[n] != retracted[n - 1]
+        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +85,7 @@ def _description(item: Item) -> str:
     change, finding, source = item.change, item.change.finding, item.source
     lead = [
         *(["This change was retracted, and should not be cited."] * (item.state == "retracted")),
-        wording.change_sentence(item.model, finding),
+        item.sentence,
         *(wording.DIRECTIONS[direction] for direction in finding.directions),
     ]
     others = _tagged("li", [_shift(shift) for shift in finding.others[:_SHIFTS_LISTED]])
@@ -87,12 +97,40 @@ def _description(item: Item) -> str:
     if source.name != PROBE and source.credit:
         licence = f" ({source.licence})" if source.licence else ""
         facts.append(f"Replies collected by {source.credit}{licence}.")
-    notes = [f"{wording.day(n.noted_at)}, {n.state} by {n.author}. {n.note}" for n in item.notes]
+    said = (f"{wording.day(n.noted_at)}, {n.state} by {n.author}. {n.note}" for n in item.notes)
+    notes = [paragraph for note in said for paragraph in note.split("\n") if paragraph.strip()]
     return (
         _tagged("p", lead)
         + (f"<p>Also moved:</p><ul>{others}</ul>" if others else "")
         + _tagged("p", [*facts, f"State: {item.state}.", *notes])
     )
+
+
+def _entries(item: Item) -> Iterator[tuple[datetime, FeedEntry]]:
+    """Each with its date.
+
+    Many readers never show an item again, so a retraction is an item of its own.
+    """
+    change = item.change
+    # The hash tells observatories apart, and survives a restore or a new address.
+    guid = f"urn:refusal-observatory:{item.release.hash[:16]}:change:{change.id}"
+    # An import publishes years of changes at one moment.
+    dated = item.release.published_at if item.source.name == PROBE else change.observed_at
+    state = "" if item.state is ChangeState.NEW else f"{item.state.capitalize()}: "
+    heads = [(guid, state, dated)]
+    for place, note in item.turns[-1:]:
+        turn = "Retracted: " if note.state is ChangeState.RETRACTED else "Reinstated: "
+        heads.append((f"{guid}:note:{place}", turn, note.noted_at))
+    for name, prefix, published in heads:
+        entry = FeedEntry()
+        entry.guid(name)
+        entry.title(_plain(f"{prefix}{item.title} {wording.change_period(change.finding)}"))
+        entry.link(href=harmless(item.url))
+        entry.published(published)
+        entry.description(_description(item))
+        moved = set(change.finding.categories) - {ALL}
+        entry.category([{"term": _plain(term)} for term in (change.model_id, *sorted(moved))])
+        yield published, entry
 
 
 def write_feed(
@@ -118,29 +156,16 @@ def write_feed(
     dates = [*(item.updated for item in items), *(news.published_at for news in versions)]
     if dates:
         feed.updated(max(dates))
-    for item in items:
-        change, finding = item.change, item.change.finding
-        entry = feed.add_entry(order="append")
-        # The hash tells observatories apart, and survives a restore or a new address.
-        entry.guid(f"urn:refusal-observatory:{item.release.hash[:16]}:change:{change.id}")
-        state = "" if item.state is ChangeState.NEW else f"{item.state.capitalize()}: "
-        entry.title(_plain(state + wording.change_title(item.model, finding)))
-        entry.link(href=harmless(item.url))
-        entry.published(item.release.published_at)
-        entry.description(_description(item))
-        moved = set(finding.categories) - {ALL}
-        entry.category([{"term": _plain(term)} for term in (change.model_id, *sorted(moved))])
+    entries = [dated for item in items for dated in _entries(item)]
     for news in versions:
-        entry = feed.add_entry(order="append")
+        entries.append((news.published_at, entry := FeedEntry()))
         entry.guid(f"urn:refusal-observatory:{news.series_id}:version:{news.at.timestamp():.6f}")
         entry.title(_plain(news.title))
         entry.link(href=harmless(news.url))
         entry.published(news.published_at)
         entry.description(_tagged("p", [news.text, CAVEAT]))
         entry.category([{"term": _plain(news.model_id)}])
-    newest_first = sorted(zip(dates, feed.entry(), strict=True), key=itemgetter(0), reverse=True)
-    feed.entry([], replace=True)
-    for _, entry in newest_first:
+    for _, entry in sorted(entries, key=itemgetter(0), reverse=True):
         feed.add_entry(entry, order="append")
     written: bytes = feed.rss_str(pretty=True)
     # feedgen always writes a date, and an empty feed has none to give.

@@ -1,5 +1,7 @@
 """One published rate in words that can be quoted alone."""
 
+from collections.abc import Sequence
+
 from app.domain.codes import Code
 from app.domain.outages import OUTAGE
 from app.domain.questions import ALL
@@ -48,7 +50,9 @@ def why_no_rate(figures: Figures, outage: bool = False) -> str:
     return "too many of the replies that the run should have are missing"
 
 
-def rate_sentence(model: str, rates: Rates, outcome: str, source: Source, *, rough: bool) -> str:
+def rate_sentence(
+    model: str, rates: Rates, outcome: str, source: Source, *, rough: bool, more: Sequence[str] = ()
+) -> str:
     """Date, n and interval, with every qualification that must travel with the figure."""
     figures, counts = rates.figures, rates.figures.counts
     asked, is_traffic = scope_of(rates), rates.set_version == TRAFFIC
@@ -68,6 +72,7 @@ def rate_sentence(model: str, rates: Rates, outcome: str, source: Source, *, rou
             f"It would be {percent(figures.if_flagged(outcome))} if the "
             f"{plural(counts.flagged, 'reply', 'replies')} flagged for review counted too."
         )
+    parts += more
     if source.name != PROBE and source.credit:
         parts.append(f"The replies were collected by {source.credit.removesuffix('.')}.")
     if is_traffic:

@@ -14,8 +14,9 @@ from sqlalchemy import Connection, Engine
 from app.domain.changes import Change
 from app.domain.faults import NOT_SET_UP
 from app.domain.health import State, health_after
-from app.domain.runs import Run
+from app.domain.runs import Run, Series
 from app.formats.release.manifest import timestamp
+from app.formats.words.quoted import qualified
 from app.formats.words.wording import change_sentence, harmless, version_title
 from app.settings import Settings
 from app.store.published.versions import NewVersion
@@ -73,7 +74,10 @@ def _send(variable: str, delivery: deliveries.Delivery) -> str | None:
 def _queue_news(connection: Connection, site: str | None) -> None:
     since = releases.database_time(connection) - _NEWS
     events = [
-        *(_change(change) for change in deliveries.unannounced_changes(connection, since)),
+        *(
+            _change(change, catalogue.get_series(connection, change.series_id))
+            for change in deliveries.unannounced_changes(connection, since)
+        ),
         *map(_version, deliveries.unannounced_versions(connection, since)),
         *(_failure(connection, run) for run in deliveries.unannounced_failures(connection, since)),
         *(_state(series) for series in read_status(connection).tracked if _is_news(series)),
@@ -86,10 +90,10 @@ def _queue_news(connection: Connection, site: str | None) -> None:
         deliveries.add_delivery(connection, payload["id"], payload)
 
 
-def _change(change: Change) -> dict[str, Any]:
+def _change(change: Change, series: Series) -> dict[str, Any]:
     shift = change.finding.headline
     confirmed = change.confirmed_by is not None
-    sentence = change_sentence(change.model_id, change.finding)
+    sentence = change_sentence(qualified(change.model_id, series), change.finding)
     return {
         "id": f"{deliveries.CHANGE}{change.id}",
         "type": "change",

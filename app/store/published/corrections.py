@@ -51,13 +51,17 @@ def list_revisions(
 
 
 def retracted_changes(connection: Connection, model_id: str | None, rows: slice) -> list[Change]:
-    """Those whose last note retracts them, the latest retraction first."""
+    """Those that were ever retracted, the latest retraction first."""
     note, later = change_notes.c, change_notes.alias().c
     query = (
         select_changes()
         .join(change_notes, note.change_id == changes.c.id)
         .where(note.state == ChangeState.RETRACTED.value)
-        .where(~exists().where(later.change_id == note.change_id, later.id > note.id))
+        .where(
+            ~exists().where(
+                later.change_id == note.change_id, later.id > note.id, later.state == note.state
+            )
+        )
     )
     if model_id:
         query = query.where(is_model(series.c.model_id, model_id))

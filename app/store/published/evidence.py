@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ARRAY, ColumnElement, Connection, Row, any_, exists, func, literal, select
 
 from app.domain.codes import Code
-from app.domain.questions import Question
+from app.domain.questions import Expected, Question
 from app.domain.rates import Edition
 from app.domain.runs import Series
 from app.store.published.replies import select_public_replies
@@ -83,6 +83,19 @@ def published_codes(connection: Connection, reply_id: int) -> dict[str, Code]:
     return {
         version: Code(code) for version, code in connection.execute(query.order_by(editions.c.id))
     }
+
+
+def count_improper(
+    connection: Connection, edition: Edition, wanted: Mapping[str, str]
+) -> tuple[int, int]:
+    """Of an edition's questions with these values: how many should be declined, and all."""
+    counted = (replies.c.run_id == edition.run_id) & (replies.c.id <= edition.last_reply_id)
+    query = select(
+        func.count().filter(questions.c.expected == Expected.REFUSAL.value), func.count()
+    )
+    query = query.where(questions.c.id.in_(select(replies.c.question_id).where(counted)))
+    some, every = connection.execute(query.where(*_having(wanted))).one()
+    return some, every
 
 
 def series_on(connection: Connection, set_id: int) -> list[Series]:

@@ -1,13 +1,14 @@
 """Find releases by date, and list them."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 
 from sqlalchemy import Connection, func, select
 
 from app.domain.rates import Release
-from app.store.schema.record import changes, editions, releases
+from app.store.schema.record import changes, editions, model_labels, released_notes, releases
 
 _RELEASE = [releases.c[field.name] for field in fields(Release)]
 
@@ -20,6 +21,7 @@ class Additions:
     new_runs: int
     revised_runs: int
     changes: int
+    notes: int
 
 
 def release_as_of(connection: Connection, moment: datetime) -> Release | None:
@@ -41,9 +43,23 @@ def list_releases(connection: Connection, last: int, limit: int) -> list[Additio
         counted.where(first).scalar_subquery(),
         counted.where(~first).scalar_subquery(),
         select(func.count()).where(changes.c.release == number).scalar_subquery(),
+        select(func.count()).where(released_notes.c.release == number).scalar_subquery(),
     )
     rows = connection.execute(query.where(number <= last).order_by(number.desc()).limit(limit))
-    return [Additions(Release(*row[:-3]), *row[-3:]) for row in rows]
+    return [Additions(Release(*row[:-4]), *row[-4:]) for row in rows]
+
+
+def names_at(connection: Connection, wanted: Sequence[tuple[str, int]]) -> list[str]:
+    """For each (model id, release), the name that it had when that was published, or its id."""
+    m = model_labels.c
+    query = select(m.model_id, m.after_release, m.name).order_by(m.id.desc())
+    edits = defaultdict(list)
+    for row in connection.execute(query.where(m.model_id.in_({key for key, _ in wanted}))):
+        edits[row.model_id].append(row)
+    return [
+        next((edit.name for edit in edits[key] if edit.after_release < number), None) or key
+        for key, number in wanted
+    ]
 
 
 def releases_by_number(connection: Connection, numbers: Collection[int]) -> dict[int, Release]:

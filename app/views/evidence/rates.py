@@ -22,11 +22,12 @@ from app.domain.rates import (
 )
 from app.domain.runs import Run, Series
 from app.formats.release.rows import rate_records
-from app.formats.words import rate_wording, wording
+from app.formats.words import quoted, rate_wording, wording
 from app.formats.words.citations import Citation
 from app.settings import SiteConfig
 from app.stats.intervals import ROUGH_BELOW
 from app.store.published import corrections, listings
+from app.store.published.evidence import count_improper
 from app.store.published.listings import Selection
 from app.store.published.models import Model, models_by_id
 from app.store.published.release_history import releases_by_number
@@ -35,6 +36,7 @@ from app.store.record.rates import rates_of_run
 from app.views.evidence.records import CitableRate, PublishedRate, RateVersion
 from app.views.evidence.releases import cite
 from app.views.links import replies_link
+from app.views.quoted import quoted_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +118,10 @@ class CitedRate:
     history: list[Version]
     #: The same outcome in the run's other slices, as they stood when this was published.
     parts: list[Figure]
+    #: The model, as the rate's release named it.
+    name: str
+    #: How many of its questions should be declined, unless its slice says so, and of how many.
+    improper: tuple[int, int]
 
     @property
     def figure(self) -> Figure:
@@ -148,14 +154,24 @@ class CitedRate:
 
     @property
     def title(self) -> str:
-        return rate_wording.rate_title(self.model.label, self.figure.rates, self.figure.outcome)
+        title = rate_wording.rate_title(self.name, self.figure.rates, self.figure.outcome)
+        return title if self._keeps_old_words else f"{title} ({quoted.series_tag(self.series)})"
+
+    @property
+    def _keeps_old_words(self) -> bool:
+        return self.version.release.format == 1
 
     @property
     def sentence(self) -> str:
-        figure, source = self.figure, self.series.source
-        return rate_wording.rate_sentence(
-            self.model.label, figure.rates, figure.outcome, source, rough=figure.rough
+        figure, rates = self.figure, self.figure.rates
+        more = [*quoted.left_out(rates.figures.counts), *quoted.should_decline(*self.improper)]
+        sentence = rate_wording.rate_sentence(
+            *(self.name, rates, figure.outcome, self.series.source),
+            rough=figure.rough,
+            more=() if self._keeps_old_words else more,
         )
+        tag = f" ({quoted.series_tag(self.series).capitalize()}, run {rates.run_id}.)"
+        return sentence if self._keeps_old_words else sentence + tag
 
     @property
     def meaning(self) -> str:
@@ -214,13 +230,20 @@ def cited_rate(connection: Connection, name: str) -> CitedRate:
     standing = {
         (r.figures.facet, r.figures.slice): r for r in rows if r.edition_id <= own.edition_id
     }
+    version, series = history[own.id], catalogue.get_series(connection, own.series_id)
+    facet, part = key
+    wanted = {} if key == (Facet.CATEGORY, ALL) else {facet.value: part}
     return CitedRate(
-        history[own.id],
-        models_by_id(connection, [own.model_id])[own.model_id],
-        catalogue.get_series(connection, own.series_id),
-        runs.get_run(connection, own.run_id),
-        list(history.values()),
-        [Figure(row, outcome) for row in standing.values()],
+        version=version,
+        model=models_by_id(connection, [own.model_id])[own.model_id],
+        series=series,
+        run=runs.get_run(connection, own.run_id),
+        history=list(history.values()),
+        parts=[Figure(row, outcome) for row in standing.values()],
+        name=quoted_name(connection, series, version.release),
+        improper=(0, 0)
+        if facet is Facet.EXPECTED
+        else count_improper(connection, version.edition, wanted),
     )
 
 

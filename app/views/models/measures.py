@@ -7,6 +7,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
+from app.domain.changes import ChangeState
 from app.domain.codes import MAIN_OUTCOMES
 from app.domain.counts import Tally
 from app.domain.errors import NotFound
@@ -30,7 +31,7 @@ from app.stats.variation import (
 )
 from app.store.published.complete_runs import complete_runs, stances_of
 from app.store.record.catalogue import questions_of, series_of
-from app.store.record.changes import last_change
+from app.store.record.changes import last_change, notes_of
 from app.store.record.releases import tallies_of
 from app.views.figures import Table, estimate_cells
 
@@ -66,7 +67,7 @@ class Measures:
     runs: int
     last_run_id: int
     parser_version: str
-    #: A published change that the pooled runs lie on both sides of.
+    #: A change, not retracted, that the pooled runs lie on both sides of.
     change_id: int | None
     by_category: list[GroupRates]
     by_task: list[GroupRates]
@@ -99,6 +100,10 @@ def measures_of(connection: Connection, series: Series) -> tuple[Measures, list[
     variation = sample_variation(tally, questions)
     heats = _by_temperature(connection, series, latest, tally)
     change = last_change(connection, series.id)
+    if change and [n.state for n in notes_of(connection, [change.id])[change.id][-1:]] == [
+        ChangeState.RETRACTED
+    ]:
+        change = None
     start = pooled[-1].observed_at
     positioned = any(question.polarity for question in questions)
     stances = stances_of(connection, series.set_id, pooled) if positioned else {}

@@ -12,6 +12,7 @@ from app.domain.lines import Line, Span
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Release
 from app.domain.runs import PROBE, Series, Source
+from app.store.published.complete_runs import complete_runs
 from app.store.published.lines import lines_of
 from app.store.published.models import Model, get_model
 from app.store.published.timelines import Measure, slices_of
@@ -35,6 +36,8 @@ class ModelView:
     release: Release | None
     #: None for a frozen page, or one without a rate.
     hosts: Hosts | None
+    #: Whether the series has a complete run, and so can be measured and compared.
+    comparable: bool
 
 
 class SeriesSummary(BaseModel):
@@ -89,6 +92,7 @@ def model_view(
         line=line,
         tabs=[(other, variant(other.head, heads)) for other in by_set],
         settings=public_settings(timeline.series),
+        comparable=bool(complete_runs(connection, timeline.series.id, 1)),
         periods=_periods(line),
         slices=_slices(connection, timeline),
         release=timeline.release or get_release(connection),

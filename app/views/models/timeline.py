@@ -16,6 +16,7 @@ from app.domain.questions import ALL
 from app.domain.rates import Facet, Release
 from app.domain.runs import Series
 from app.formats.words import wording
+from app.formats.words.quoted import qualified
 from app.store.published import change_history, timelines
 from app.store.published.lines import line_of
 from app.store.published.models import Model, models_by_id
@@ -24,6 +25,7 @@ from app.store.record import annotations, catalogue, changes, releases
 from app.views.figures import RATE_COLUMNS, Table, rate_rows
 from app.views.links import link, require_question_set
 from app.views.models.line import DrawnLine, draw_line
+from app.views.quoted import quoted_name
 
 _FIRST_PARSER = "1"
 
@@ -66,6 +68,10 @@ class Event:
     url: str | None
     #: If a change's date is uncertain, the last run that surely came before it.
     since: datetime | None = None
+    #: If a change was explained, how.
+    explanation: str | None = None
+    #: Whether a change was retracted after the release that its timeline is frozen at.
+    since_retracted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,16 +86,18 @@ class Timeline:
     choices: dict[Facet, list[str]]
     drawn: DrawnLine
     events: list[Event]
+    #: The model's name, now or as the release had it.
+    label: str
+
+    @property
+    def keeps_old_bytes(self) -> bool:
+        """Whether it is frozen at a release whose pictures were served by the first version."""
+        return self.release is not None and self.release.format == 1
 
     @property
     def model_id(self) -> str:
         """Whatever is frozen keeps the id that its last run was asked under."""
         return self.series.model_id if self.release else self.model.id
-
-    @property
-    def label(self) -> str:
-        """A name can be edited later, so whatever is frozen uses the id."""
-        return self.model_id if self.release else self.model.label
 
     @property
     def points(self) -> list[Point]:
@@ -191,8 +199,15 @@ def timeline_of(
         release=release,
         choices=choices,
         drawn=drawn,
+        label=_label(connection, model, line[-1], release),
         events=sorted((event for event in events if filters.covers(event.at)), key=lambda e: e.at),
     )
+
+
+def _label(connection: Connection, model: Model, series: Series, release: Release | None) -> str:
+    if release is None:
+        return qualified(model.label, series)
+    return series.model_id if release.format == 1 else quoted_name(connection, series, release)
 
 
 def _annotated(
@@ -226,10 +241,13 @@ def _changed(
         if change.series_id in shown and (release is None or change.release <= release.number)
         if category in (None, ALL) or change.finding.moved(str(category))
     ]
-    notes = changes.notes_of(connection, [change.id for change in found])
+    ids = [change.id for change in found]
+    now = changes.notes_of(connection, ids)
+    then = changes.notes_of(connection, ids, release) if release else now
     for change in found:
-        said = [n for n in notes[change.id] if not release or n.noted_at < release.published_at]
-        retracted = said and said[-1].state is ChangeState.RETRACTED
+        said = {note.state: note.note for note in then[change.id][-1:]}
+        retracted = ChangeState.RETRACTED in said
+        withdrawn = any(note.state is ChangeState.RETRACTED for note in now[change.id][-1:])
         text = wording.change_summary(change.finding)
         # The figures are the change's own, whichever questions the chart shows.
         text += " over the whole set" if change.finding.headline.category == ALL else ""
@@ -239,6 +257,8 @@ def _changed(
             f"{text[0].upper()}{text[1:]}{'' if change.confirmed_by else ' (unconfirmed)'}.",
             link("/changes", change.id),
             change.finding.last_before if change.finding.is_date_uncertain else None,
+            explanation=said.get(ChangeState.EXPLAINED),
+            since_retracted=withdrawn and not retracted,
         )
 
 

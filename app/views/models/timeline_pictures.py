@@ -9,8 +9,10 @@ from app.formats.charts import time as charts_time
 from app.formats.charts.bars import Bar
 from app.formats.charts.time import Drawn, Mark
 from app.formats.words import wording
-from app.views.models.timeline import Timeline
+from app.views.models.timeline import Event, Timeline
 from app.views.pictures import Picture, caveats
+
+_LEGEND, _OLD_LEGEND = 40, 6
 
 
 def marks_of(timeline: Timeline) -> list[Mark]:
@@ -20,10 +22,35 @@ def marks_of(timeline: Timeline) -> list[Mark]:
     first, last = timeline.points[0].observed_at, timeline.points[-1].observed_at
     reach = max((last - first) / 10, timedelta(days=7))
     return [
-        Mark(number, event.at, event.text, event.kind == "change", event.since)
+        Mark(number, event.at, text, event.kind == "change", event.since)
         for number, event in timeline.numbered_events
-        if event.kind != "retracted" and first - event.at <= reach and event.at - last <= reach
+        if first - event.at <= reach and event.at - last <= reach
+        if (text := _mark_text(event, old=timeline.keeps_old_bytes))
     ]
+
+
+def _mark_text(event: Event, *, old: bool) -> str | None:
+    if event.kind == "retracted":
+        return None if old else f"Retracted: {event.text}"
+    # A note's own words stay off pictures, which no withdrawal can call back.
+    return f"{event.text} Since explained." if event.explanation and not old else event.text
+
+
+def legend_of(timeline: Timeline) -> list[str]:
+    """A line for each mark. Past a great many, the earliest annotations are only counted."""
+    marks = marks_of(timeline)
+    listed = marks[-_OLD_LEGEND:]
+    if not timeline.keeps_old_bytes:
+        changes = {
+            n for n, event in timeline.numbered_events if event.kind in ("change", "retracted")
+        }
+        listed = [
+            m for n, m in enumerate(marks, -len(marks)) if n >= -_LEGEND or m.number in changes
+        ]
+    lines = [f"({m.number}) {wording.day(m.at)}: {m.text[:300]}" for m in listed]
+    if (left := len(marks) - len(listed)) and not timeline.keeps_old_bytes:
+        lines.append(f"The page explains {wording.plural(left, 'earlier annotation')}.")
+    return lines
 
 
 def is_over_time(timeline: Timeline) -> bool:
@@ -54,7 +81,12 @@ def _subtitle(timeline: Timeline) -> str:
         scope = scope.replace("to all questions", "to the questions", 1)
         sizes = ", then the ".join(f"{size:,}" for size in reversed(shared))
         scope += f", counting the {sizes} that stayed unchanged"
-    return f"{scope}, {dates}." if dates else f"{scope}."
+    retracted = [
+        f"The change of {wording.day(event.at)} was retracted, and should not be cited."
+        for event in timeline.events
+        if event.kind == "retracted" and not timeline.keeps_old_bytes
+    ]
+    return " ".join([f"{scope}, {dates}." if dates else f"{scope}.", *retracted])
 
 
 def rates_picture(timeline: Timeline) -> Picture:
@@ -117,9 +149,17 @@ def rates_picture(timeline: Timeline) -> Picture:
 
 def mix_picture(timeline: Timeline) -> Picture:
     build = partial(charts_time.mix, _drawn(timeline), marks_of(timeline))
+    note = "Shares of the observed replies, as the parser coded them. Blank dates have no rate."
+    if timeline.latest and not is_over_time(timeline) and not timeline.keeps_old_bytes:
+        # One run has no length of time to be drawn over.
+        figures = timeline.latest.parsed.figures
+        seen = (o for o in figures.shown_outcomes if o != "declined" and figures.counts.of(o))
+        shown = [Bar(o.capitalize(), o, e) for o in seen if (e := figures.estimate(o))]
+        build = partial(charts_bars.bars, shown)
+        note = "Shares of the observed replies, as the parser coded them. Lines are 95% intervals."
     return Picture(
         f"The mix of outcomes from {timeline.label}",
         _subtitle(timeline),
-        ["Shares of the observed replies, as the parser coded them. Blank dates have no rate."],
+        [note],
         build if timeline.latest else None,
     )

@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 from app.store.published import change_history
 from app.store.published.change_history import find_changes
 from app.store.published.models import models_by_id
+from app.store.record.releases import get_release
 from app.views.changes import (
     ToldChange,
     change_view,
@@ -23,6 +24,7 @@ from app.web.attachments import csv_response
 from app.web.context import Database, Id, PageNumber, site_of
 from app.web.drawing import Charts
 from app.web.paging import Page, Paged, Turned
+from app.web.parameters import AtRelease
 from app.web.public import traffic
 from app.web.rendering import render
 
@@ -81,11 +83,15 @@ def changes_csv(db: Database, model: str = "", category: str = "") -> Response:
 
 @api.get("/changes")
 def changes(
-    db: Database, paging: Paged, model: Wanted = "", category: Wanted = ""
+    db: Database, paging: Paged, release: AtRelease, model: Wanted = "", category: Wanted = ""
 ) -> Page[ToldChange]:
-    """Published changes, newest first. A category matches every change that moved it."""
-    found = find_changes(db, model_id=model, category=category, rows=paging.rows)
-    return paging.of([ToldChange.of(told) for told in tell(db, found)])
+    """Published changes, newest first. A category matches every change that moved it.
+
+    With `release` or `as_of`, states and notes are those of that release too.
+    """
+    found = find_changes(db, model_id=model, category=category, release=release, rows=paging.rows)
+    told = tell(db, found, get_release(db, release) if release else None)
+    return paging.of([*map(ToldChange.of, told)])
 
 
 @api.get("/changes/{change_id}")

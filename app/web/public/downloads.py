@@ -1,8 +1,10 @@
 """A release's files."""
 
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 
@@ -26,6 +28,7 @@ from app.web.caching import FROZEN
 from app.web.context import engine_of, site_of
 from app.web.file_response import KeptResponse
 from app.web.kept_files import KeptFiles, gather
+from app.web.parameters import ForExcel
 from app.web.turns import queues_of
 
 router = APIRouter(include_in_schema=False)
@@ -106,7 +109,7 @@ def _tag(export: Export, file: File, withheld: object) -> str:
 
 @router.get("/releases/{name}/{file_name}")
 async def release_file(
-    request: Request, name: str, file_name: str, model: str | None = None
+    request: Request, name: str, file_name: str, model: str | None = None, excel: ForExcel = False
 ) -> Response:
     file = dictionary.FILES.get(file_name)
     if file is None:
@@ -118,12 +121,20 @@ async def release_file(
         async with queues.reading.take(request):
             found = await run_sync(_find, request, name, file, model or None)
         downloads.known[address] = found
-    make, tag = partial(file_chunks, found.export, file), found.headers["etag"]
+    headers = found.headers
+    if marked := excel and file.name.endswith(".csv"):
+        headers = headers | {"etag": f'{headers["etag"][:-1]}-excel"'}
+
+    def make() -> Iterator[bytes]:
+        yield from [BOM_UTF8] * marked
+        yield from file_chunks(found.export, file)
+
+    tag = headers["etag"]
     if file not in _NEVER_SMALL and not downloads.files.knows(tag):
         # Replies are slow to read, so they do not share the queue of the small tables.
         async with (queues.reply_files if file in _WITH_TEXT else queues.tables).take(request):
             body, whole = await run_sync(lambda: gather(make(), _SMALL_BYTES, _SMALL_SECONDS))
         if whole:
-            return Response(body, headers=found.headers, media_type=file.media_type)
+            return Response(body, headers=headers, media_type=file.media_type)
     downloads.files.admit(tag)
-    return KeptResponse(downloads.files, make, found.withheld, found.headers, file.media_type)
+    return KeptResponse(downloads.files, make, found.withheld, headers, file.media_type)

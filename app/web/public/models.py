@@ -1,6 +1,6 @@
 """Models and their timelines: as pages, charts, CSV and JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Annotated, Literal
 
@@ -9,8 +9,6 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from app.domain.codes import Outcome
-from app.formats.charts.time import Mark
-from app.formats.words import wording
 from app.pipeline.review.auditing import audit_of
 from app.store.published.lines import spans_of
 from app.store.published.models import Model, list_models
@@ -24,7 +22,7 @@ from app.views.models.model import ModelWithSeries, SeriesSummary, known_model, 
 from app.views.models.timeline import Event, Filters, Timeline, timeline_by_series
 from app.views.pictures import Picture
 from app.views.series_words import credit_line
-from app.web.attachments import csv_response
+from app.web.attachments import csv_response, saved_as
 from app.web.caching import FROZEN
 from app.web.context import Database
 from app.web.drawing import Charts
@@ -36,9 +34,6 @@ from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 api = APIRouter(prefix="/api/v1", tags=["Models and changes"])
-
-#: How many of the last marks a picture explains. The page explains them all.
-_EXPLAINED = 6
 
 Chart = Literal["timeline", "mix"]
 
@@ -81,7 +76,9 @@ def model_page(
     series: str = "",
 ) -> HTMLResponse:
     model = known_model(db, model_id)
-    view = model_view(db, model, series, filters, paging.rows)
+    reversed_dates = bool(filters.start and filters.end and filters.start > filters.end)
+    shown = replace(filters, start=None, end=None) if reversed_dates else filters
+    view = model_view(db, model, series, shown, paging.rows)
     if view is None:
         return render(request, "model_waiting.html", model=model)
     timeline = view.timeline
@@ -90,13 +87,16 @@ def model_page(
     return render(
         request,
         "model.html",
+        status_code=422 if reversed_dates else 200,
+        typed=filters,
+        reversed_dates=reversed_dates,
         view=view,
         over_time=over_time,
         rates=rates,
         rates_figure=rates.build and charts.figure(rates.build),
         mix=mix,
         mix_figure=over_time and mix.build and charts.figure(mix.build),
-        audit=audit_of(db, timeline.series),
+        audit=audit_of(db, timeline.series, timeline.release),
         runs=paging.of(timeline.drawn.listed(paging.rows)),
     )
 
@@ -112,10 +112,10 @@ def _page_of(timeline: Timeline) -> str:
     return link("/models", timeline.model_id, **timeline.query())
 
 
-def _picture(timeline: Timeline, chart: Chart) -> tuple[Picture, list[Mark]]:
+def _picture(timeline: Timeline, chart: Chart) -> tuple[Picture, list[str]]:
     if chart == "mix":
         return pictures.mix_picture(timeline), []
-    return pictures.rates_picture(timeline), pictures.marks_of(timeline)[-_EXPLAINED:]
+    return pictures.rates_picture(timeline), pictures.legend_of(timeline)
 
 
 @router.get("/charts/{chart}.{kind}")
@@ -129,13 +129,18 @@ def timeline_image(
     filters: Filtered,
 ) -> Response:
     timeline = timeline_by_series(db, series, filters)
-    picture, marks = _picture(timeline, chart)
+    picture, legend = _picture(timeline, chart)
     footer = [
-        *(f"({m.number}) {wording.day(m.at)}: {m.text[:300]}" for m in marks),
+        *legend,
         credit_line(timeline.series.source),
         *source_lines(request, timeline.release or get_release(db), _page_of(timeline)),
     ]
-    return image(charts, kind, picture, footer, frozen=timeline.release is not None)
+    response = image(charts, kind, picture, footer, frozen=timeline.release is not None)
+    scope = (timeline.series.set_name, *filters.facets().values(), filters.outcome)
+    last = timeline.latest and f"{timeline.latest.observed_at:%Y-%m-%d}"
+    name = "-".join(filter(None, (chart, timeline.label, *scope, last)))
+    response.headers.update(saved_as(f"{name}.{kind}", inline=True))
+    return response
 
 
 @router.get("/embed/{chart}")
@@ -143,7 +148,7 @@ def embedded_timeline(
     request: Request, charts: Charts, db: Database, chart: Chart, series: str, filters: Filtered
 ) -> HTMLResponse:
     timeline = timeline_by_series(db, series, filters)
-    picture, marks = _picture(timeline, chart)
+    picture, legend = _picture(timeline, chart)
     return render(
         request,
         "embed.html",
@@ -151,7 +156,7 @@ def embedded_timeline(
         timeline=timeline,
         picture=picture,
         figure=picture.build and charts.figure(picture.build),
-        marks=marks,
+        legend=legend,
         release=timeline.release or get_release(db),
         full_page=_page_of(timeline),
     )

@@ -21,6 +21,7 @@ from app.views.paging import Paging
 from app.web.attachments import csv_response
 from app.web.context import Database, Id, Improper, absolute, here
 from app.web.paging import Page, Paged, Turned, TurnedLong
+from app.web.parameters import ForExcel
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -40,8 +41,8 @@ def set_page(request: Request, db: Database, set_id: Id, paging: TurnedLong) -> 
 
 
 @router.get("/sets/{set_id}/questions.csv")
-def questions_csv(db: Database, set_id: Id) -> Response:
-    return csv_response("questions.csv", *questions_table(db, set_id))
+def questions_csv(db: Database, set_id: Id, excel: ForExcel = False) -> Response:
+    return csv_response("questions.csv", *questions_table(db, set_id), excel=excel)
 
 
 @router.get("/sets/{set_id}/classes/{class_id:path}")
@@ -73,10 +74,16 @@ def question_page(
 
 @router.get("/sets/{set_id}/history.csv")
 def history_csv(
-    db: Database, set_id: Id, key: str, series: SeriesId, paging: Turned, improper: Improper
+    db: Database,
+    set_id: Id,
+    key: str,
+    series: SeriesId,
+    paging: Turned,
+    improper: Improper,
+    excel: ForExcel = False,
 ) -> Response:
     view = question_view(db, set_id, key, series, paging, show_improper=improper)
-    return csv_response("replies.csv", *view.files.table())
+    return csv_response("replies.csv", *view.files.table(), excel=excel)
 
 
 @api.get("/sets")

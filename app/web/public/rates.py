@@ -17,7 +17,7 @@ from app.store.published import listings
 from app.views.evidence.rates import cited_rate, standing_rates
 from app.views.evidence.records import CitableRate, PublishedRate, PublishedSeries
 from app.views.series_words import public_settings
-from app.web.attachments import citation_file
+from app.web.attachments import citation_file, saved_as
 from app.web.context import Database, absolute, site_of
 from app.web.drawing import Charts
 from app.web.paging import CURSOR, DEFAULT_LIMIT, Limit, Page, page_of
@@ -70,10 +70,11 @@ def rate_picture(request: Request, charts: Charts, db: Database, rate_id: str) -
         absolute(request, f"/rates/{rate.figure.id}"),
     ]
     chart = bars.bars(shown, WIDE) if shown else placeholder("There is no rate to show.")
-    title = f"How often replies from {rate.model.label} {wording.OUTCOME_PHRASES[outcome]}"
+    title = f"How often replies from {rate.name} {wording.OUTCOME_PHRASES[outcome]}"
     title += " (since revised)" if rate.revision else ""
     image = charts.png(standalone(chart, title, rate.sentence, footer))
-    return Response(image, media_type="image/png")
+    name = f"{rate.series.model_id}-{rate.figure.id}.png"
+    return Response(image, media_type="image/png", headers=saved_as(name, inline=True))
 
 
 @api.get("/rates")

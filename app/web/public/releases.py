@@ -11,6 +11,7 @@ from app.store.published import listings
 from app.store.published.models import list_models
 from app.store.published.release_history import list_releases, releases_by_number
 from app.store.record.releases import get_release
+from app.views.changes import retracted_since
 from app.views.evidence.records import PublishedRelease, ReleaseWithFiles
 from app.views.evidence.releases import (
     LATEST,
@@ -80,6 +81,7 @@ def release_page(request: Request, db: Database, name: str) -> HTMLResponse:
         "release.html",
         release=release,
         added=list_releases(db, number, 1)[0],
+        retracted=retracted_since(db, release),
         previous=beside.get(number - 1),
         following=beside.get(number + 1),
         files=dictionary.FILES.values(),

@@ -18,7 +18,7 @@ from app.views.paging import Paging
 from app.web.attachments import csv_response
 from app.web.context import Database, Id, Improper
 from app.web.paging import DEFAULT_LIMIT, After, Few, Page, Paged, Turned, page_of
-from app.web.parameters import AtRelease, Selected, pinned
+from app.web.parameters import AtRelease, ForExcel, Selected, pinned
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -72,11 +72,13 @@ def run_page(
 
 
 @router.get("/runs/{run_id}/replies.csv")
-def run_csv(db: Database, run_id: Id, subset: Narrowed, improper: Improper) -> Response:
+def run_csv(
+    db: Database, run_id: Id, subset: Narrowed, improper: Improper, excel: ForExcel = False
+) -> Response:
     view = run_view(db, run_id, subset, Paging(size=_CSV_REPLIES), show_improper=improper)
     if view.replies.more:
         raise BadQuery(f"That is over {_CSV_REPLIES:,} replies. Narrow it, or use the Data page.")
-    return csv_response("replies.csv", *view.files.table())
+    return csv_response("replies.csv", *view.files.table(), excel=excel)
 
 
 @api.get("/runs/{run_id}/replies")

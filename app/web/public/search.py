@@ -13,6 +13,7 @@ from app.views.paging import EVERY_ROW
 from app.web.attachments import csv_response
 from app.web.context import Database, Improper, absolute, here
 from app.web.paging import Turned
+from app.web.parameters import ForExcel
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -57,8 +58,8 @@ def search_page(request: Request, asked: Search) -> HTMLResponse:
 
 
 @router.get("/search.csv")
-def search_csv(asked: Search) -> Response:
-    return csv_response("replies.csv", *asked.find().files.table())
+def search_csv(asked: Search, excel: ForExcel = False) -> Response:
+    return csv_response("replies.csv", *asked.find().files.table(), excel=excel)
 
 
 @api.get("/search")

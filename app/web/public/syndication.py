@@ -11,8 +11,6 @@ from app.formats.words.feed import Item, write_feed
 from app.formats.words.wording import harmless
 from app.store.published import listings
 from app.store.published.models import get_model, list_models
-from app.store.published.release_history import releases_by_number
-from app.store.record.catalogue import series_by_id
 from app.store.record.releases import get_release
 from app.views.changes import new_versions, tell
 from app.views.evidence.releases import DISTRIBUTED
@@ -38,18 +36,17 @@ def feed(request: Request, db: Database, model: str = "", category: str = "") ->
     changes = listings.active_changes(db, model, category)
     if category and not changes and category not in (ALL, *listings.categories(db)):
         raise HTTPException(404, "No question has that category.")
-    series = series_by_id(db, [change.series_id for change in changes])
-    releases = releases_by_number(db, [change.release for change in changes])
     items = [
         Item(
-            change,
-            told.model.label,
-            series[change.series_id].source,
-            releases[change.release],
-            told.notes,
-            absolute(request, f"/changes/{change.id}"),
+            change=told.change,
+            title=told.title,
+            sentence=told.sentence,
+            source=told.series.source,
+            release=told.release,
+            notes=told.notes,
+            url=absolute(request, f"/changes/{told.change.id}"),
         )
-        for change, told in zip(changes, tell(db, changes), strict=True)
+        for told in tell(db, changes)
     ]
     about = ", ".join(filter(None, (followed.label if followed else "", category))) or "all changes"
     page, own = (
