@@ -25,6 +25,15 @@ def text_of(element):
     return " ".join(element.text_content().split())
 
 
+def _rounds_to(figure, text):
+    """A crowded table gives whole percentages."""
+    if "." in text or not _PERCENT.fullmatch(figure):
+        return figure == text
+    return (
+        abs(float(figure.strip("<>%")) - float(text.strip("<>%"))) <= 0.55 + (text[0] in "<>") / 2
+    )
+
+
 @dataclass(frozen=True)
 class Link:
     source: str
@@ -44,14 +53,20 @@ class Link:
         return f"{self.source}: “{self.text[:40]}” -> {self.target}"
 
 
+def _is_evidence(path):
+    return re.fullmatch(r"/(runs|rates)/[^/]+|/sets/[^/]+/questions/.+", path) is not None
+
+
 def kind_of(address):
     """What addresses share if one view answers them alike: `/runs/#?basis=parser&code`."""
     parts = urlsplit(address)
     path = re.sub(r"(/(?:classes|questions)/).*", r"\1#", parts.path)
     path = re.sub(r"(?<=/)\d+(-[a-z]+)?(?=/|$)", "#", path)
     query = parse_qs(parts.query)
-    told = ("basis", "series")
-    return path, *sorted(f"{key}={query[key]}" if key in told else key for key in query)
+    path = re.sub(r"(?<=/)[0-9a-f]{16}(?=/|$)", "#", path)
+    if not _is_evidence(path):
+        return (path,)
+    return path, *sorted(f"{key}={query[key]}" if key == "basis" else key for key in query)
 
 
 @dataclass
@@ -104,7 +119,7 @@ class Site:
         if (run or rate) and _PERCENT.fullmatch(link.text):
             self.checked["rates"] += 1
             shown = page.xpath("//dl[@class='figures']//*[@class='rate']/*[1]")[:1]
-            if [*map(text_of, shown)] != [link.text]:
+            if not any(_rounds_to(text_of(figure), link.text) for figure in shown):
                 yield f"the page leads with {[*map(text_of, shown)]}"
         if run and (count := _COUNT.fullmatch(link.text)) and link.element.find("time") is None:
             self.checked["counts"] += 1
@@ -176,13 +191,14 @@ class Site:
 
 
 def skip_drawing(monkeypatch):
-    """Drawing takes most of a crawl's time. A page still has its chart's specification."""
-    monkeypatch.setattr(drawing, "_draw", lambda *_: b'<svg width="1" height="1"></svg>')
+    """Drawing takes most of a crawl's time, and a chart has no links."""
+    monkeypatch.setattr(drawing.Painter, "figure", lambda *_: drawing.Figure("", "", "{}"))
 
 
 def crawl(client, start=("/",), *, each=3, pictures=False, skip=("/review",)):
-    """Follow links from `start`: to at most `each` addresses of a kind from each kind of page.
+    """Follow links from `start`: to at most `each` addresses of a kind.
 
+    Links to evidence have that allowance from each kind of page.
     Every link to an address that was fetched is checked. With `each=None`, all are followed.
     """
     site, waiting, taken = Site(client), deque(start), Counter()
@@ -193,7 +209,7 @@ def crawl(client, start=("/",), *, each=3, pictures=False, skip=("/review",)):
             if link.path.startswith(skip) or (_PICTURE.search(link.path) and not pictures):
                 continue
             if link.target not in queued:
-                kind = kind_of(address)[0], kind_of(link.target)
+                kind = _is_evidence(link.path) and kind_of(address)[0], kind_of(link.target)
                 if taken[kind] == each:
                     continue
                 taken[kind] += 1

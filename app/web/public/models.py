@@ -11,6 +11,7 @@ from pydantic import Field
 from app.domain.codes import Outcome
 from app.pipeline.review.auditing import audit_of
 from app.store.published.lines import spans_of
+from app.store.published.complete_runs import family_names
 from app.store.published.models import Model, list_models
 from app.store.record.catalogue import get_series
 from app.store.record.releases import database_time, get_release
@@ -62,7 +63,12 @@ class TimelinePage(Page[TimelineRun]):
 
 @router.get("/models")
 def models_page(request: Request, db: Database, paging: TurnedLong) -> HTMLResponse:
-    return render(request, "models.html", models=paging.of(list_models(db, paging.rows)))
+    return render(
+        request,
+        "models.html",
+        models=paging.of(list_models(db, paging.rows)),
+        families=family_names(db),
+    )
 
 
 @router.get("/models/{model_id:path}")
@@ -88,6 +94,7 @@ def model_page(
         request,
         "model.html",
         status_code=422 if reversed_dates else 200,
+        families=family_names(db),
         typed=filters,
         reversed_dates=reversed_dates,
         view=view,

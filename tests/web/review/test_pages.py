@@ -90,7 +90,7 @@ def test_notes_set_the_state_of_a_change_in_public_and_none_is_lost(engine):
         send(client, path, state="retracted", note="=Our <proxy> did it.")
 
         page = client.get("/changes/1").text
-        (item,) = feedparser.parse(client.get("/feed.xml").content).entries
+        item, _ = feedparser.parse(client.get("/feed.xml").content).entries
         (row,) = csv.DictReader(client.get("/accountability/changes.csv").text.splitlines())
         assert path not in client.get("/review/changes?new=true").text
         assert "Our &lt;proxy&gt; did it." in client.get("/accountability").text

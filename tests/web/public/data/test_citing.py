@@ -38,13 +38,14 @@ def test_the_sentence_has_the_date_n_interval_set_and_caveats(client, filled):
         "was asked the questions in the set “trial” on 1 Jan 2025, 6.3% of its replies "
         f"declined (4 of n = 63; rough 95% interval {bounds}). "
         "It would be 9.5% if the 2 replies flagged for review counted too. "
-        "The rate describes those questions, not everyday use."
+        "That leaves out 1 missing reply. The rate describes those questions, not everyday use. "
+        f"(Series {row['series_id'][:8]}, run 1.)"
     )
 
 
 def test_an_incomplete_run_is_given_no_rate_and_an_import_its_credit(client, filled):
     page = client.get(f"/rates/{rate_of(filled, status='incomplete')['rate_id']}").text
-    assert part(page, "sentence").endswith("(32 of 64: 32 failed).")
+    assert "(32 of 64: 32 failed). (Series" in part(page, "sentence")
     assert "because too many replies are missing (32 of 64" in page
     page = client.get(f"/rates/{rate_of(filled, model='logged')['rate_id']}").text
     assert "collected by The <i>Other</i> Lab." in part(page, "sentence") and "CC0-1.0" in page

@@ -20,7 +20,7 @@ def read(client, query=""):
 
 def test_an_item_has_the_figures_absolute_links_and_no_live_markup(client):
     feed = read(client)
-    (item,) = feed.entries
+    item, _ = feed.entries
     assert (feed.feed.link, item.link) == tuple(
         f"https://watch.example/changes{end}" for end in ("", "/1")
     )
@@ -38,10 +38,11 @@ def test_only_a_feed_with_items_is_dated(client):
 
 
 def test_an_item_keeps_its_id_through_notes_and_a_new_address(client, own):
-    (before,) = read(client).entries
+    before = read(client).entries[-1]
     note(own, 1, ChangeState.EXPLAINED, "The provider confirmed it.")
     with serve(own) as moved:
-        (after,) = read(moved).entries
+        turned, after = read(moved).entries
+    assert turned.title.startswith("Reinstated: ") and turned.id.endswith(":note:2")
     assert (after.id, after.published) == (before.id, before.published)
     assert after.link != before.link and after.title.startswith("Explained: ")
     assert "was throttled" in after.summary and "The provider confirmed it." in after.summary
@@ -54,7 +55,7 @@ def test_a_feed_can_follow_one_model_or_category(own):
     with serve(own) as client:
 
         def changes(query):
-            return sorted(item.link.rpartition("/")[2] for item in read(client, query).entries)
+            return sorted({item.link.rpartition("/")[2] for item in read(client, query).entries})
 
         assert changes("") == changes("?model=&category=") == ["1", "2"]
         assert changes("?model=other") == changes("?category=religion") == ["2"]
