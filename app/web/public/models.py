@@ -10,8 +10,8 @@ from pydantic import Field
 
 from app.domain.codes import Outcome
 from app.pipeline.review.auditing import audit_of
-from app.store.published.lines import spans_of
 from app.store.published.complete_runs import family_names
+from app.store.published.lines import spans_of
 from app.store.published.models import Model, list_models
 from app.store.record.catalogue import get_series
 from app.store.record.releases import database_time, get_release
