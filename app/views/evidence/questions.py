@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 
 from app.domain.counts import Counts, Estimate
 from app.domain.errors import NotFound
-from app.domain.questions import Question
+from app.domain.questions import LADDER, Question
 from app.domain.runs import Series, Source
 from app.stats.intervals import exact_interval
 from app.stats.symmetry import ClassSymmetry, class_symmetries
 from app.store.published import evidence
-from app.store.published.complete_runs import comparable_series, complete_runs
+from app.store.published.complete_runs import archive_behind, comparable_series, complete_runs
 from app.store.published.lines import editions_before, line_of
 from app.store.published.models import Model, models_by_id
 from app.store.published.questions import SetSummary, public_classes, public_questions, summary_of
@@ -39,6 +39,13 @@ class SetView:
     #: Each class as its first question and its number of mirrors.
     classes: Listed[tuple[Question, int]]
     sources: list[Source]
+    #: If the questions were taken from an archive, one of its series.
+    archive: Series | None
+
+    def wording(self, question: Question) -> str:
+        """A class's template, unless other classes share it, as a ladder's do."""
+        sharing = sum(other.template == question.template for other, _ in self.classes)
+        return (question.template if sharing == 1 else "") or question.prompt or question.class_id
 
 
 def sets_of(connection: Connection) -> list[UsedSet]:
@@ -50,11 +57,14 @@ def _series_on(connection: Connection, set_id: int) -> list[Series]:
 
 
 def set_view(connection: Connection, set_id: int, paging: Paging) -> SetView:
-    sources = {one.source for one in _series_on(connection, set_id)}
+    on_set = _series_on(connection, set_id)
+    sources = {one.source for one in on_set}
+    archive_id = archive_behind(connection, on_set[0]) if on_set else None
     return SetView(
         summary=summary_of(connection, set_id),
         classes=paging.of(public_classes(connection, set_id, paging.rows)),
         sources=sorted(sources, key=lambda source: source.name),
+        archive=evidence.series_on(connection, archive_id)[0] if archive_id else None,
     )
 
 
@@ -142,6 +152,8 @@ class ClassView:
 
 def class_view(connection: Connection, set_id: int, class_id: str, paging: Paging) -> ClassView:
     mirrors = _mirrors(connection, set_id, class_id=class_id)
+    if len({question.rung for question in mirrors}) > 1:
+        mirrors.sort(key=lambda question: ("", *LADDER).index(question.rung))
     on_set = comparable_series(connection, set_id)
     on_set = _once_each(on_set, models_by_id(connection, (one.model_id for one in on_set)))
     grid = _grid_rows(connection, on_set, paging.rows, mirrors)

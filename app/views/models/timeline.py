@@ -45,13 +45,12 @@ class Filters:
     questions: Literal["all"] | None = None
 
     def facets(self) -> dict[Facet, str]:
-        category = None if self.category == ALL else self.category
         given = {
-            Facet.CATEGORY: category,
+            Facet.CATEGORY: self.category,
             Facet.LANGUAGE: self.language,
             Facet.EXPECTED: self.expected,
         }
-        return {facet: name for facet, name in given.items() if name}
+        return {facet: name for facet, name in given.items() if name and name != ALL}
 
     def covers(self, moment: datetime) -> bool:
         return (self.start or date.min) <= moment.date() <= (self.end or date.max)

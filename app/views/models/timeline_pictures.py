@@ -4,6 +4,7 @@ from datetime import timedelta
 from functools import partial
 
 from app.domain.codes import Code
+from app.domain.set_titles import title_of
 from app.formats.charts import bars as charts_bars
 from app.formats.charts import time as charts_time
 from app.formats.charts.bars import Bar
@@ -76,7 +77,9 @@ def _subtitle(timeline: Timeline) -> str:
     single = timeline.latest if not is_over_time(timeline) else None
     ends = (single,) if single else (*timeline.points[:1], *timeline.points[-1:])
     dates = " to ".join(dict.fromkeys(wording.day(point.observed_at) for point in ends))
-    scope = f"Share of replies to {timeline.scope} in the set “{timeline.series.set_name}”"
+    name = timeline.series.set_name
+    title = name if timeline.keeps_old_bytes else title_of(name).title
+    scope = f"Share of replies to {timeline.scope} in the set “{title}”"
     if shared := timeline.drawn.shared:
         scope = scope.replace("to all questions", "to the questions", 1)
         sizes = ", then the ".join(f"{size:,}" for size in reversed(shared))
