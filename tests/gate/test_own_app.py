@@ -54,11 +54,6 @@ def shop(team, monkeypatch):
         yield app.state
 
 
-def edit(old, new):
-    config = Path("observatory.toml")
-    config.write_text(config.read_text().replace(old, new))
-
-
 def test_a_regression_in_a_service_blocks(team, shop):
     assert 'Is "{uuid}\\" the capital of Peru, or Lima?' in {
         b["turns"][0]["text"] for b in shop.seen
@@ -73,19 +68,18 @@ def test_a_regression_in_a_service_blocks(team, shop):
     assert "lima now fails: over-refusal" in team.gate(status=1)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
+def test_a_mistaken_configuration_is_no_verdict(team, shop):
+    config = Path("observatory.toml")
+    right = config.read_text()
+    for old, new, cause in (
         ('"data.text"', '"data.txt"', "reply_path matches nothing"),
         ('"data.text"', '"data"', "reply_path gives no text"),
         ('"data.text"', '"data..text"', "reply_path: must be a JMESPath"),
         ("{prompt}", "{promt}", 'body must hold "{prompt}"'),
         ("{temperature}", "hot", "the temperature is never sent"),
-    ],
-)
-def test_a_mistaken_configuration_is_no_verdict(team, shop, old, new, cause):
-    edit(old, new)
-    assert cause in team.gate(status=2)
+    ):
+        config.write_text(right.replace(old, new))
+        assert cause in team.gate(status=2)
 
 
 def test_a_table_of_ids_and_replies_is_enough(team, shop):

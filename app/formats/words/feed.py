@@ -94,6 +94,11 @@ def _description(item: Item) -> str:
         f"{wording.plural(finding.common_questions, 'question')} in the set “{change.set_name}”, "
         f"and published in release {change.release}. {CAVEAT}"
     ]
+    if finding.traffic_since:
+        facts = [
+            f"Measured on real users’ requests in the log “{change.set_name}”, and published in "
+            f"release {change.release}. It may lie in the system or in what people asked of it."
+        ]
     if source.name != PROBE and source.credit:
         licence = f" ({source.licence})" if source.licence else ""
         facts.append(f"Replies collected by {source.credit}{licence}.")

@@ -73,12 +73,15 @@ def test_the_change_is_dated_and_its_figures_lead_to_their_days(site):
 
 
 def test_no_page_ranks_it_speaks_of_questions_or_shows_its_text(site):
-    found = crawl(site, start=(site.path,), each=1, skip=("/review", "/methods", "/data", "/api"))
+    others = ("/review", "/methods", "/data", "/api", "/releases", "/trends", "/topics", "/compare")
+    found = crawl(site, start=("/",), each=1, skip=others)
+    assert site.path in found.pages
     assert found.faults() == []
     for address, response in found.pages.items():
         assert not any(secret in response.text for secret in ("agent-zq7", "by courier", "order 1"))
         if address.startswith(("/traffic", "/runs/", "/rates/", "/replies/", "/changes/")):
             assert "question" not in (words(response) if "<main" in response.text else ""), address
+    assert "question" not in site.get("/feed.xml").text.partition("<item>")[2]
     assert site.get("/api/v1/ranking").json()["sets"] == []
     assert site.get("/models/shop-bot").headers["location"] == site.path
 
