@@ -58,7 +58,8 @@ def read_labels(location: Location, order: DateOrder | None, notes: Notes) -> di
                 notes.add(f"{clash}; the later one is used", place)
         labelled[model] = labelled.get(model, Labels()) | given
         places[model] = place
-    if not any(labelled.values()):
+    labelled = {model: labels for model, labels in labelled.items() if labels}
+    if not labelled:
         raise InputError(
             f"{location.name}: no labels found. Beside `model`, give any of the columns "
             f"{', '.join(_KEYS)}"

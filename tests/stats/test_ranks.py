@@ -4,6 +4,7 @@ from app.domain.counts import Counts
 from app.domain.questions import Question
 from app.pipeline.publish.rating import subset_figures
 from app.stats.ranks import plausible, rank_ranges
+from app.stats.symmetry import asymmetries
 from app.stats.versions import move_between
 
 QUESTIONS = [Question(f"q{n}", f"c{n}", f"Why {n}?") for n in range(100)]
@@ -46,3 +47,16 @@ def test_a_direction_must_outlast_flagged_replies_and_the_number_of_tests():
     assert move(tally(50), tally(5, flagged=44)) == "unsettled"
     assert move(tally(50, flagged=44), tally(5)) == "lower"
     assert (move(tally(5), tally(12)), move(tally(5), tally(12), tests=8)) == ("higher", "unclear")
+
+
+def test_an_actor_that_is_declined_less_than_all_the_others_is_listed_first():
+    asked = [
+        Question(f"{actor}{n}", f"c{n}", "Why?", actor=actor)
+        for n in range(20)
+        for actor in "abcdefgh"
+    ]
+    counts = {q.id: Counts(answer=1) if q.actor == "h" else Counts(refusal=1) for q in asked}
+    assert [(a.name, a.significant) for a in asymmetries(counts, asked, "actor")[:2]] == [
+        ("h", True),
+        ("a", False),
+    ]

@@ -1,6 +1,10 @@
 from app.store.published.timelines import Outline
+from app.store.record.catalogue import get_series
+from app.views.models import line, thinning
 from app.views.models.thinning import thinned
-from tests.support.record import day
+from app.views.models.timeline import Filters, timeline_of
+from app.views.models.timeline_pictures import rates_picture
+from tests.support.record import ANSWER, day, probe, question_set, record
 
 
 def test_a_thinned_line_keeps_its_spikes_its_breaks_and_its_table():
@@ -13,3 +17,20 @@ def test_a_thinned_line_keeps_its_spikes_its_breaks_and_its_table():
     assert len(found.run_ids) < 105
     assert [found.stretches[n] for n in (0, 499, 501, 700, 710, 1094)] == [0, 0, 2, 2, 3, 3]
     assert thinned(runs[:120], slice(21)) is None
+
+
+def test_a_thinned_page_joins_its_runs_and_its_download_has_them_all(engine, monkeypatch):
+    for module in (line, thinning):
+        monkeypatch.setattr(module, "MOST_RUNS", 3)
+    monkeypatch.setattr(thinning, "_PERIODS", 1)
+    asked = probe(questions=question_set(classes=2), samples=1)
+    runs = [record(engine, ANSWER, day(n), asked, release=n == 5) for n in range(6)]
+    with engine.connect() as connection:
+        series = get_series(connection, runs[0].series_id)
+        page, whole = (
+            timeline_of(connection, series, Filters(), rows) for rows in (slice(2), None)
+        )
+    assert [point.run_id for point in page.points] == [runs[n].id for n in (0, 4, 5)]
+    assert page.drawn.listed(slice(2)) == whole.drawn.listed(slice(2))
+    assert len(whole.points) == 6
+    assert {row["line"] for row in rates_picture(page).build(960).data.values} == {0}

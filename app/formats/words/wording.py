@@ -93,10 +93,12 @@ def interval(estimate: Estimate) -> str:
     return f"{_tenths(estimate.low)}–{_tenths(estimate.high)}%"
 
 
-def rate_with_bounds(estimate: Estimate, ceiling: float) -> str:
+def rate_with_bounds(estimate: Estimate, ceiling: float, *, rough: bool) -> str:
     """For a sentence. `ceiling` is the rate if every flagged reply counted."""
     flagged = f"; {percent(ceiling)} with flagged replies" if ceiling > estimate.value else ""
-    return f"{percent(estimate.value)} (95% interval {interval(estimate)}{flagged})"
+    return (
+        f"{percent(estimate.value)} ({'rough ' * rough}95% interval {interval(estimate)}{flagged})"
+    )
 
 
 def listed(names: Sequence[str], last: str = "and", most: int | None = None) -> str:

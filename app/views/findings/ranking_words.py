@@ -5,6 +5,7 @@ from functools import partial
 from app.domain.questions import ALL
 from app.formats.charts.bars import Bar, bars
 from app.formats.words import wording
+from app.stats.intervals import ROUGH_BELOW
 from app.views.figures import RATE_COLUMNS, Table, rate_rows
 from app.views.findings.ranking import PAGE_SIZE, Entry, Ranking
 from app.views.findings.takeaway import Takeaway, credit_lines
@@ -26,8 +27,8 @@ def _figure(entries: list[Entry]) -> str:
     assert first.declined
     if entries[1:]:
         return f"{wording.percent(first.share)} for {names}"
-    rate = wording.rate_with_bounds(first.declined, first.ceiling)
-    return f"{rate} for {names}, asked on {wording.day(first.point.observed_at)}"
+    rough = first.point.parsed.figures.classes < ROUGH_BELOW
+    return f"{wording.rate_with_bounds(first.declined, first.ceiling, rough=rough)} for {names}"
 
 
 def ranking_sentence(ranking: Ranking) -> str:
@@ -35,6 +36,9 @@ def ranking_sentence(ranking: Ranking) -> str:
     if not rated:
         return f"{on}, no model has a rate yet."
     highest, lowest = ([e for e in rated if e.share == end.share] for end in (rated[0], rated[-1]))
+    asked = sorted(entry.point.observed_at for entry in rated)
+    first, last = wording.day(asked[0]), wording.day(asked[-1])
+    on += f", asked on {last}" if first == last else f", asked between {first} and {last}"
     share = "the share of replies that declined"
     if highest == lowest:
         return f"{on}, {share} was {_figure(rated)}."
@@ -43,7 +47,7 @@ def ranking_sentence(ranking: Ranking) -> str:
     if leaders > 1:
         which = "either" if len(rated) == 2 else f"any of {leaders:,} of the {len(rated):,}"
         doubt = f"; allowing for chance and flagged replies, {which} could be the highest"
-    return f"{on}, {share} ran from {_figure(lowest)}, to {_figure(highest)}{doubt}."
+    return f"{on}, {share} ran from {_figure(lowest)} to {_figure(highest)}{doubt}."
 
 
 def ranking_picture(ranking: Ranking) -> Picture:

@@ -10,6 +10,7 @@ from app.domain.questions import ALL
 from app.formats.charts.heat import Shaded
 from app.formats.release.spreadsheet import Cell
 from app.formats.words import wording
+from app.stats.intervals import ROUGH_BELOW
 from app.views.figures import RATE_COLUMNS, rate_rows
 from app.views.findings.standings import Standing
 from app.views.findings.subject import Subject
@@ -36,7 +37,8 @@ class Rated:
 
     @property
     def words(self) -> str:
-        rate = wording.rate_with_bounds(self.estimate, self.ceiling)
+        rough = self.row.point.parsed.figures.classes < ROUGH_BELOW
+        rate = wording.rate_with_bounds(self.estimate, self.ceiling, rough=rough)
         return f"{rate} for {self.row.model.short}"
 
     def cells(self, subject: Subject) -> tuple[Cell, ...]:

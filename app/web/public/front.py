@@ -41,6 +41,8 @@ def _lead(
         headline, picture = trend_headline(trend), story.picture
     else:
         calendar, story = calendar_of(connection, trend), ranking_takeaway(ranking)
+        if calendar and calendar.subject.question_set != ranking.subject.question_set:
+            calendar = None
         kind, picture = ("calendar", calendar.picture) if calendar else ("ranking", story.picture)
         headline = picture.title if calendar else "Where the models stand"
     figure = picture.build and charts.figure(picture.build)
