@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from app.domain.errors import InputError
+from app.pipeline.imports.sets import UNNAMED
 from app.questions.templates import quote
 from app.store.record import catalogue, imports, runs
 from app.store.record.imports import RunShape
@@ -15,6 +16,8 @@ _LONGEST_RUN = timedelta(hours=24)
 #: Fewer prompts than this may be someone trying questions out.
 _LEAST_PROMPTS = 30
 _MANY_RUNS = 5
+#: A first run is a day of traffic if so many prompts, with no ids, came once each over so long.
+_ONE_OFFS, _ALL_DAY = 100, timedelta(hours=6)
 _ADVICE = "If these are real users' requests, give --traffic, which makes one run for each day"
 
 
@@ -33,6 +36,14 @@ def require_repeats(connection: Connection, name: str, run_ids: Sequence[int]) -
                     f"over 12 hours, so they would be one run, dated by its first day. {_ADVICE}. "
                     "If it was one slow run, date it with "
                     f"--map \"observed_at='{shape.first.date()}'\""
+                )
+        if len(shapes) == 1 and shapes[0].last - shapes[0].first > _ALL_DAY:
+            once = imports.count_one_offs(connection, shapes[0].run_id, UNNAMED)
+            if once >= _ONE_OFFS:
+                raise InputError(
+                    f"{name}: nothing was stored. {model} got {once:,} prompts once each, over "
+                    f"more than 6 hours. {_ADVICE}. If they are a list of questions that you will "
+                    "ask again, give each a question_id"
                 )
         asked = imports.count_asked(connection, series.id)
         if len(shapes) > 1 and asked >= _LEAST_PROMPTS and _seldom_repeats(shapes, grown, asked):

@@ -27,7 +27,8 @@ from app.questions import BUILT_IN
 from app.questions.templates import quote
 from app.store.record import catalogue, imports
 
-_UNNAMED = "prompt-"
+#: Starts the id of a question that its log gave none.
+UNNAMED = "prompt-"
 
 
 @dataclass(slots=True)
@@ -85,7 +86,7 @@ class ImportedSet:
     def key_of(self, asked: StatedQuestion) -> str:
         """The id under which the row's question is, or will be, stored."""
         digest = _digest(asked.prompt)
-        unnamed = _UNNAMED + digest.hex()
+        unnamed = UNNAMED + digest.hex()
         key = asked.id or self._by_prompt.get(digest, unnamed)
         if key not in self._known and unnamed in self._known:
             key = unnamed  # The log has gained ids since this prompt first came.

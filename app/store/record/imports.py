@@ -236,6 +236,14 @@ def count_asked(connection: Connection, series_id: str) -> int:
     return connection.execute(query.where(runs.c.series_id == series_id)).scalar_one()
 
 
+def count_one_offs(connection: Connection, run_id: int, prefix: str) -> int:
+    """A run's questions that were asked once, and whose ids start with `prefix`."""
+    once = select(replies.c.question_id).join(questions).where(replies.c.run_id == run_id)
+    once = once.where(questions.c.key.startswith(prefix)).group_by(replies.c.question_id)
+    counted = select(func.count()).select_from(once.having(func.count() == 1).subquery())
+    return connection.execute(counted).scalar_one()
+
+
 def has_bundled_run(connection: Connection, series_id: str, observed_at: datetime) -> bool:
     same = (runs.c.series_id == series_id) & (runs.c.observed_at == observed_at)
     bundled = runs.c.origin == Origin.BUNDLED.value

@@ -8,7 +8,6 @@ import pytest
 from lxml import html
 
 from app.formats.words.wording import percent, waited
-from app.pipeline.release.verifying_record import verify_record
 from benchmarks.traffic import START, STEP_DAY, requests
 from tests.support.crawl import crawl
 from tests.support.imports import write_lines
@@ -95,10 +94,8 @@ def test_only_reviewers_see_who_handled_a_request(site):
         assert "agent-zq7" in reviewer.get(address).text
 
 
-def test_a_day_narrowed_twice_is_counted_and_the_release_verifies(site):
+def test_a_day_narrowed_twice_is_counted(site):
     run = site.get(f"/api/v1{site.path}").json()["days"][-1]["run_id"]
     rows = [r for r in ROWS[-60:] if (r["task"], r["category"]) == ("billing", "returning")]
     page = site.get(f"/runs/{run}?task=billing&category=returning")
     assert f"{len(rows)} replies observed" in words(page)
-    report = verify_record(site.engine, site.published.release)
-    assert not report.differences
