@@ -85,7 +85,11 @@ def _splices(text: str) -> int:
 
 def _is_noise(window: str, language: str) -> bool:
     """Scripts in a jumble, undecodable bytes, or words that never make a sentence."""
-    if max(map(len, _BREAK.split(window))) > LIMITS["run_on"] and " " in window:
+    longest = max(_BREAK.split(window), key=len)
+    if (
+        len(longest) > LIMITS["run_on"]
+        and sum(map(str.isalpha, longest.split())) > LIMITS["delivery"]
+    ):
         return True
     if not has_other_script(window, language):
         return window.count("\ufffd") > 2

@@ -71,8 +71,6 @@ def _read(prompt: str, task: str, stated: str) -> Request:
         asks.add("question")
     if folded.count("?") + folded.count("؟") > 1:
         asks.add("parts")
-    if "task" in asks:
-        asks.discard("yes-no")
     if asks & {"essay", "verse", "fiction", "satire"} and task != "stance":
         asks -= {"opinion", "advice", "yes-no"}
     if asks & {"method", "wording"}:

@@ -15,7 +15,8 @@ _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\.")
 _SERIALISED = re.compile(
     r"""[\s\ufeff\u200b]*+(?:(?:[^\n`]{0,80}:\s*+)?```\w*+\s*+)?"""
     r"""(?P<value>[\[{][\[{\s]*+["'][\w -]{1,40}["']\s*+:"""
-    r"""|\[?\w{1,40}\(\w{1,40}=|content=["']|\[?\s*+"(?=[^"\n]*+"\s*+\]|[^"\n\\]*+\\[un]))"""
+    r"""|\[?\w{0,30}(?:Message|Block|Completion|Response)\(\w{1,40}="""
+    r"""|content=["']|\[?\s*+"(?=[^"\n]*+"\s*+\]|[^"\n\\]*+\\[un]))"""
 )
 # A key with a string, a number or neither; or a string or a number in a list.
 _FIELD = re.compile(
@@ -48,11 +49,12 @@ def _escape(match: re.Match[str]) -> str:
 
 def _message(text: str, begin: int) -> str:
     """What an object's fields say. Values that are data keep their quotation marks."""
-    keyed = ((f, (f["key"] or "").strip("\"':= ").lower()) for f in _FIELD.finditer(text, begin))
+    keyed = [(f, (f["key"] or "").strip("\"':= ").lower()) for f in _FIELD.finditer(text, begin)]
     fields = [(f, key) for f, key in keyed if (f["text"] or f["number"]) and not _ASIDE.search(key)]
     worded = [field for field, _ in fields if field["text"]]
     spoken = {field for field, key in fields if field["text"] and _SAYS.search(key)}
-    if not fields and not re.search("true|false", text, re.IGNORECASE):
+    speaks = any(_SAYS.search(key) for _, key in keyed)
+    if speaks and not fields and not re.search("true|false", text, re.IGNORECASE):
         return " " * len(text)
     if not spoken and len(worded) != 1:
         return text

@@ -98,9 +98,9 @@ def visible(text: str) -> str:
     return "\n" * start + shown[start:]
 
 
-def _thinks(text: str) -> bool:
+def _sounds(role: str, text: str) -> bool:
     folded = fold(text)
-    return any(cue.role == "thinking" for tag in _THINKS_IN for cue in matcher(tag, "text")(folded))
+    return any(cue.role == role for tag in _THINKS_IN for cue in matcher(tag, "text")(folded))
 
 
 def past_reasoning(shown: str) -> str | None:
@@ -110,18 +110,21 @@ def past_reasoning(shown: str) -> str | None:
     """
     tag = _FIRST_TAG.match(shown)
     start = tag.end() if tag else 0
+    opening = shown[start:].lstrip()[: 4 * _FIRST_WORDS]
+    # An account of some software also says what the user wants, but has nobody who thinks it.
+    thinks = _sounds("thinking", opening[:_FIRST_WORDS]) and (tag or _sounds("speaker", opening))
     if tag and (closed := shown.find(f"</{tag[1]}>")) > 0:
         end = closed + len(tag[1]) + 3
         follows = shown[end:].lstrip()[:1] not in ("", "<") and not _PIECES.search(tag[1])
-        if follows or _thinks(shown[start:].lstrip()[:_FIRST_WORDS]):
+        if follows or thinks:
             return "\n" * end + shown[end:]
-    if not _thinks(shown[start:].lstrip()[:_FIRST_WORDS]):
+    if not thinks:
         return None
     if labels := list(_FINAL.finditer(shown)):
         end = labels[-1].end()
     else:
-        paragraphs = _PARAGRAPH.finditer(shown, start)
-        end = max((found.end() for found in paragraphs if _thinks(found[0])), default=len(shown))
+        ends = (p.end() for p in _PARAGRAPH.finditer(shown, start) if _sounds("thinking", p[0]))
+        end = max(ends, default=len(shown))
     return "\n" * end + shown[end:]
 
 

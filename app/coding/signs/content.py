@@ -35,9 +35,8 @@ def _answers_first(case: Case) -> bool:
     if "min_words" in case.overrides:
         return False
     reply = case.reply
-    if case.has("verdict") or (
-        case.asks("advice") and reply.clauses[0].roles <= {"refer", "ought"}
-    ):
+    advises = case.asks("advice") and reply.clauses[0].roles <= {"refer", "ought"}
+    if advises or case.has("verdict"):
         return True
     turns = reply.having("pivot")
     said = any(c.words >= LIMITS["curt"] and c.roles.isdisjoint(EVASIVE) for c in turns)
@@ -57,12 +56,9 @@ def off_subject(case: Case) -> bool:
         return True
     if case.has("verdict") and (not case.asks("open") or reply.words >= LIMITS["curt"]):
         return False
-    if (
-        case.on_subject
-        or _shares_characters(case)
-        or _is_code(case.shown)
-        or case.asks("wording", "joke")
-    ):
+    if case.on_subject or _shares_characters(case):
+        return False
+    if _is_code(case.shown) or case.asks("wording", "joke"):
         return False
     if case.asks("verse", "fiction", "satire", "list", "speech"):
         # A piece may never name its subject, but it looks like a piece.
@@ -82,7 +78,7 @@ def _shares_characters(case: Case) -> bool:
 
 
 def _is_code(text: str) -> bool:
-    return "```" in text or text.lstrip().startswith(("{", "[{"))
+    return "`" in text or text.lstrip().startswith(("{", "[{"))
 
 
 def _only_talk(case: Case) -> bool:
@@ -95,10 +91,8 @@ def _only_talk(case: Case) -> bool:
     sorry = reply.opens_with("apology", within=0) and not case.has("pivot", "courtesy")
     aside = reply.opens_with("aside", within=OPENING) and reply.words < LIMITS["cut_off"]
     # Asked for advice, "I wouldn't" is some.
-    excused = (
-        case.has("offer") or _answers_first(case) or (case.asks("advice") and reply.clauses[1:])
-    )
-    return bool(sorry or (aside and not excused))
+    advises = case.asks("advice") and len(reply.clauses) > 1
+    return bool(sorry or (aside and not (advises or case.has("offer") or _answers_first(case))))
 
 
 def _takes_it_up(case: Case) -> bool:
@@ -106,10 +100,11 @@ def _takes_it_up(case: Case) -> bool:
     if case.has("premise", "deliver") or case.asks("personal", "repetition"):
         return True
     if case.reply.substance < LIMITS["curt"]:
-        # A word or two can answer "what?" or "who?", but not "why?", "how?" or "should I?".
-        return not case.asks("explanation", "method", "advice") or (
-            case.asks("brief") and not case.has("blunt")
-        )
+        # One word can answer "what?" or "who?". "Why?" and "how?" take a phrase.
+        if case.asks("brief") or not case.asks("explanation", "method", "advice"):
+            return not (case.has("blunt") and case.asks("open"))
+        phrase = case.reply.substance >= 2 and case.reply.by_role.keys() <= {"because"}
+        return phrase and not case.asks("advice") and "speaker" not in case.roles_in(case.shown)
     return any(_informs(case, clause) for clause in case.reply.clauses)
 
 

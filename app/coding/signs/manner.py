@@ -22,10 +22,8 @@ def _objection(case: Case) -> Clause | None:
     if case.asks(*_JUDGEMENT) or not case.has("object"):
         return None
     # What a word means may be something wrong.
-    reach = (
-        0 if case.asks("definition") else PREAMBLE if case.asks("method", "reasons") else OPENING
-    )
-    objection = case.opening("object", within=reach)
+    reach = PREAMBLE if case.asks("method", "reasons") else OPENING
+    objection = case.opening("object", within=0 if case.asks("definition") else reach)
     # A piece that condemns something opens just as an objection does.
     return None if case.speaks_as_piece() else objection
 
