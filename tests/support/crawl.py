@@ -149,7 +149,9 @@ class Site:
             yield f"{len(shown)} replies are listed"
         if shown != [reply["reply_id"] for reply in served]:
             yield "its JSON has other replies"
-        if others := {reply["model"] for reply in served} - self._models_in(page.body):
+        if others := {self._model_of[reply["series_id"]] for reply in served} - self._models_in(
+            page.body
+        ):
             yield f"it lists replies of {others}"
 
     def replies_on(self, address):
@@ -171,8 +173,12 @@ class Site:
 
     @cached_property
     def _model_of(self):
-        series = self.get("/api/v1/series?limit=1000").json()["items"]
-        return {one["series_id"]: one["model"] for one in series}
+        """By series id, under the id that the model has now."""
+        series, models = (
+            self.get(f"/api/v1/{name}?limit=1000").json()["items"] for name in ("series", "models")
+        )
+        now = {former: model["id"] for model in models for former in model["formerly"]}
+        return {one["series_id"]: now.get(one["model"], one["model"]) for one in series}
 
     def _models_in(self, element):
         """The models whose pages an element links to."""

@@ -50,6 +50,13 @@ def why_no_rate(figures: Figures, outage: bool = False) -> str:
     return "too many of the replies that the run should have are missing"
 
 
+def first_no_rate_sentence(model: str, rates: Rates) -> str:
+    """As it was worded for releases in format 1, whose sentences never change."""
+    why = "no reply was observed" if rates.complete else "the run was incomplete"
+    asked = f"{scope(rates.figures)} in the set “{rates.set_name}”"
+    return f"There is no rate for {model} on {asked} on {day(rates.observed_at)}: {why}."
+
+
 def rate_sentence(
     model: str, rates: Rates, outcome: str, source: Source, *, rough: bool, more: Sequence[str] = ()
 ) -> str:

@@ -11,7 +11,6 @@ from app.domain.rates import Edition
 from app.domain.runs import Series
 from app.store.published.replies import select_public_replies
 from app.store.record.catalogue import question_from, select_series, series_from
-from app.store.record.releases import select_parser_editions
 from app.store.schema.columns import ExactText
 from app.store.schema.record import codes, editions, questions, replies, series
 
@@ -104,13 +103,6 @@ def series_on(connection: Connection, set_id: int) -> list[Series]:
     query = select_series().where(series.c.set_id == set_id, published)
     rows = connection.execute(query.order_by(series.c.model_id, series.c.id))
     return [series_from(row) for row in rows]
-
-
-def recent_run_ids(connection: Connection, series_id: str, rows: slice) -> list[int]:
-    """A series' published runs, newest first."""
-    query = select_parser_editions().with_only_columns(editions.c.run_id)
-    query = query.where(editions.c.series_id == series_id).order_by(editions.c.observed_at.desc())
-    return list(connection.scalars(query.slice(rows.start, rows.stop)))
 
 
 def replies_to(

@@ -164,6 +164,8 @@ class CitedRate:
     @property
     def sentence(self) -> str:
         figure, rates = self.figure, self.figure.rates
+        if self._keeps_old_words and figure.estimate is None:
+            return rate_wording.first_no_rate_sentence(self.name, rates)
         more = [*quoted.left_out(rates.figures.counts), *quoted.should_decline(*self.improper)]
         sentence = rate_wording.rate_sentence(
             *(self.name, rates, figure.outcome, self.series.source),
@@ -242,7 +244,7 @@ def cited_rate(connection: Connection, name: str) -> CitedRate:
         parts=[Figure(row, outcome) for row in standing.values()],
         name=quoted_name(connection, series, version.release),
         improper=(0, 0)
-        if facet is Facet.EXPECTED
+        if facet is Facet.EXPECTED or series.is_traffic
         else count_improper(connection, version.edition, wanted),
     )
 

@@ -21,7 +21,7 @@ from app.views.models import timeline_pictures as pictures
 from app.views.models.hosts import Hosts, hosts_of
 from app.views.models.model import ModelWithSeries, SeriesSummary, known_model, model_view
 from app.views.models.timeline import Event, Filters, Timeline, timeline_by_series
-from app.views.pictures import Picture
+from app.views.pictures import Picture, as_first_worded
 from app.views.series_words import credit_line
 from app.web.attachments import csv_response, saved_as
 from app.web.caching import FROZEN
@@ -122,7 +122,9 @@ def _page_of(timeline: Timeline) -> str:
 def _picture(timeline: Timeline, chart: Chart) -> tuple[Picture, list[str]]:
     if chart == "mix":
         return pictures.mix_picture(timeline), []
-    return pictures.rates_picture(timeline), pictures.legend_of(timeline)
+    picture = pictures.rates_picture(timeline)
+    worded = as_first_worded(picture) if timeline.keeps_old_bytes else picture
+    return worded, pictures.legend_of(timeline)
 
 
 @router.get("/charts/{chart}.{kind}")

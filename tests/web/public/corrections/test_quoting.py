@@ -81,10 +81,16 @@ def test_no_rename_reaches_what_was_quoted(site):
     assert (quotations(site, 1, 1), quotations(site, 2, 2)) == before
 
 
-def test_an_upgrade_leaves_a_published_sentence_as_it_was(engine, home):
+def test_an_upgrade_leaves_published_words_as_they_were(engine, home):
     restore(engine, home, KEPT / "backup.zip", overwrite=False)
     with serve(engine) as client:
-        sentence = rate_of(client, 1)["sentence"]
+        rate, incomplete = rate_of(client, 1), rate_of(client, 4)
+        drawn = words(client, f"/embed/timeline?series={rate['series_id']}&release=10")
+    assert incomplete["sentence"].endswith("on 3 Jan 2025: the run was incomplete.")
+    assert drawn.startswith("How often replies from acme declined")
+    assert "Declined is the sum of partial answers, deflections, refusals and blocks." in drawn
+    assert "Grey bars are incomplete runs, which have no rate." in drawn
+    sentence = rate["sentence"]
     assert sentence.endswith("after review). The rate describes those questions, not everyday use.")
     assert "missing" not in sentence and "<script>" in sentence
 

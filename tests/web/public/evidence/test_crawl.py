@@ -175,3 +175,35 @@ def test_a_question_shows_no_reply_until_a_model_is_chosen(revised):
     assert page.xpath("//figure") == []
     assert [link.text_content() for link in page.xpath("//main/ul//a")] == ["acme", "down", "rival"]
     assert REFUSAL.text in words(revised, "/sets/1/questions/c2-borduria?model=rival")
+
+
+def test_each_side_of_a_comparison_leads_to_its_own_replies(revised, monkeypatch):
+    skip_drawing(monkeypatch)
+    acme, rival = series_of(revised, "acme"), series_of(revised, "rival")
+    site = crawl(revised, ())
+    address = f"/compare?a={acme}&b={rival}"
+    site.links = [link for link in site.links_on(address) if link.path.startswith("/runs/")]
+    assert site.faults() == [] and site.checked["rates"] and site.checked["counts"]
+    for row in site.tree(address).xpath("//tbody/tr[.//a[starts-with(@href, '/runs/')]]"):
+        cells = [cell.xpath(".//a[starts-with(@href, '/runs/')]/@href") for cell in row]
+        runs = [{link[:7] for link in links} for links in cells if links]
+        assert runs in ([{"/runs/1"}, {"/runs/2"}], [{"/runs/1"}], [{"/runs/2"}])
+    # The question that B lost is left out on both sides.
+    whole = revised.get(f"/api/v1{address}").json()["contrasts"][0]
+    assert len(site.replies_on("/runs/1?expected=answer&paired=2&basis=parser")) == 11
+    assert whole["first"]["n"] == 11
+
+
+def test_the_ranking_is_given_as_of_a_release(revised):
+    def ranked(query):
+        answer = revised.get(f"/api/v1/ranking?set=1&{query}")
+        return {row["model"]["id"] for row in answer.raise_for_status().json()["items"]}
+
+    assert ranked("release=1") == {"acme"} and "rival" in ranked("as_of=2999-01-01")
+    assert revised.get("/api/v1/ranking?as_of=2001-01-01").status_code == 404
+
+
+def test_the_front_pages_compare_link_keeps_its_set(revised, monkeypatch):
+    skip_drawing(monkeypatch)
+    (link,) = document(revised, "/?set=1").xpath("//main//a[starts-with(@href, '/compare')]/@href")
+    assert "set=1" in link or series_of(revised, "acme") in link
