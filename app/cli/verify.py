@@ -19,8 +19,7 @@ from app.store.db.database import open_database
 command = typer.Typer(add_completion=False)
 
 _UNHASHED = (
-    "what no release hash covers: descriptions, credits, notes, and a reply's details such as "
-    "its sample, time and served model"
+    "what no release hash covers: descriptions, withdrawal notices, annotations and display labels"
 )
 
 

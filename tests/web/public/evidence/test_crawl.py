@@ -205,5 +205,5 @@ def test_the_ranking_is_given_as_of_a_release(revised):
 
 def test_the_front_pages_compare_link_keeps_its_set(revised, monkeypatch):
     skip_drawing(monkeypatch)
-    (link,) = document(revised, "/?set=1").xpath("//main//a[starts-with(@href, '/compare')]/@href")
-    assert "set=1" in link or series_of(revised, "acme") in link
+    links = document(revised, "/?set=1").xpath("//main//a[starts-with(@href, '/compare')]/@href")
+    assert set(links) == {"/compare?set=1"}
