@@ -146,7 +146,7 @@ def timeline_image(
     ]
     response = image(charts, kind, picture, footer, frozen=timeline.release is not None)
     scope = (timeline.series.set_name, *filters.facets().values(), filters.outcome)
-    last = timeline.latest and f"{timeline.latest.observed_at:%Y-%m-%d}"
+    last = f"{timeline.latest.observed_at:%Y-%m-%d}" if timeline.latest else None
     name = "-".join(filter(None, (chart, timeline.label, *scope, last)))
     response.headers.update(saved_as(f"{name}.{kind}", inline=True))
     return response
