@@ -35,6 +35,7 @@ class _What(StrEnum):
     NOTES = "change-notes"
     REVIEWS = "reviews"
     SNAPSHOT = "snapshot"
+    SITE = "site"
 
 
 class _Format(StrEnum):
@@ -47,9 +48,13 @@ def export(
     what: Annotated[
         _What,
         typer.Argument(
-            help="A table; reviews, as `validate` reads them; or a whole release as a ZIP."
+            help="A table; reviews, as `validate` reads them; a whole release as a ZIP; "
+            "or the site as plain files."
         ),
     ],
+    folder: Annotated[
+        Path | None, typer.Argument(help="For site: where to write it, or bring it up to date.")
+    ] = None,
     release: Annotated[int | None, typer.Option(help="By default, the latest.")] = None,
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="The release that stood then, in UTC.")
@@ -71,8 +76,31 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="In place of standard output.")
     ] = None,
+    live: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="For site: the live site, for what needs a server."),
+    ] = None,
+    all_downloads: Annotated[
+        bool,
+        typer.Option("--all-downloads", help="For site: the files of replies, however large."),
+    ] = False,
 ) -> None:
-    """Print published data: the same bytes that the site serves."""
+    """Print published data, in the bytes that the site serves, or write a static site."""
+    if what is _What.SITE:
+        if release or as_of or model or parser_only or include_withheld or form is not _Format.CSV:
+            raise InputError(
+                "a static site holds the latest public record; "
+                "its only options are --live and --all-downloads"
+            )
+        if (target := folder or output) is None or (folder and output):
+            raise InputError("name one folder: observatory export site FOLDER")
+        # Only this needs the site's libraries, which are slow to load.
+        from app.cli.export_site import write_site
+
+        write_site(target, live, all_downloads=all_downloads)
+        return
+    if folder or live or all_downloads:
+        raise InputError("a folder, --live and --all-downloads are for site; for a file, add -o")
     file = _file(what, form, parser_only)
     if file is None and (release, as_of) != (None, None):
         raise InputError("reviews are exported as they are now, and belong to no release")

@@ -3,7 +3,9 @@
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_POLICY = "default-src 'self'; base-uri 'none'; object-src 'none'; form-action 'self'"
+#: For a static copy, whose forms may lead to the live site.
+FILE_POLICY = "default-src 'self'; base-uri 'none'; object-src 'none'"
+_POLICY = f"{FILE_POLICY}; form-action 'self'"
 SECURITY = {
     "content-security-policy": f"{_POLICY}; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",

@@ -18,13 +18,17 @@ _MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
 
 def source_lines(request: Request, release: Release | None, path: str) -> list[str]:
     site = site_of(request)
+    if address_in_copy := getattr(request.app.state, "address_in_copy", None):
+        address = address_in_copy(path)
+    else:
+        address = absolute(request, path)
     dated = f", release {release.number} ({wording.day(release.published_at)})" if release else ""
     # A picture that was frozen in format 1 keeps its bytes.
     credit = site.publisher if release and release.format == 1 else site.credit
     return [
         f"Source: {credit}{dated}. {site.licence}. "
         "Rates describe these questions, not everyday use.",
-        absolute(request, path),
+        address,
     ]
 
 

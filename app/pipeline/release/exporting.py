@@ -65,6 +65,8 @@ class Export:
     model_id: str | None = None
     #: The operator's own copy, with private and improper text. Withdrawn text stays out.
     unredacted: bool = False
+    #: Limits the files that go run by run to what was published after that release.
+    since: int = 0
     #: How many replies the last file of replies withheld, by reason.
     withheld: Counter[str] = field(default_factory=Counter)
 
@@ -102,7 +104,7 @@ class Export:
             yield from self.read(exports.manifests_after, after, self._number, _MANIFESTS_A_BATCH)
 
     def _batches(self, *, changed: bool = False) -> Iterator[list[ReleasedRun]]:
-        last, only = None, {"model_id": self.model_id, "changed": changed}
+        last, only = None, {"model_id": self.model_id, "changed": changed, "since": self.since}
         while batch := self.read(exports.released_runs, self._number, last, _RUNS_A_BATCH, **only):
             yield batch
             last = batch[-1]

@@ -61,8 +61,12 @@ def released_runs(
     *,
     model_id: str | None = None,
     changed: bool = False,
+    since: int = 0,
 ) -> list[ReleasedRun]:
-    """The next runs in the order of every file: by date, then by id."""
+    """The next runs in the order of every file: by date, then by id.
+
+    With `since`, only those that were published or revised after that release.
+    """
     e = editions.c
     query = (
         select(e.run_id, e.observed_at, runs.c.origin, e.series_id, e.last_reply_id)
@@ -78,6 +82,8 @@ def released_runs(
                 select(series.c.id).where(is_model(series.c.model_id, model_id, release))
             )
         )
+    if since:
+        query = query.where(e.release > since)
     if changed:
         query = query.where(e.run_id.in_(select(changes.c.run_id)))
     rows = connection.execute(query.order_by(e.observed_at, e.run_id).limit(limit)).all()
