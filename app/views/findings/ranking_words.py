@@ -45,7 +45,8 @@ def ranking_sentence(ranking: Ranking) -> str:
     leaders = sum(entry.places is not None and entry.places[0] == 1 for entry in rated)
     doubt = ""
     if leaders > 1:
-        which = "either" if len(rated) == 2 else f"any of {leaders:,} of the {len(rated):,}"
+        some = f"{leaders:,} of " * (leaders < len(rated))
+        which = "either" if len(rated) == 2 else f"any of {some}the {len(rated):,}"
         doubt = f"; allowing for chance and flagged replies, {which} could be the highest"
     return f"{on}, {share} ran from {_figure(lowest)} to {_figure(highest)}{doubt}."
 
