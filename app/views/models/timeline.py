@@ -27,8 +27,6 @@ from app.views.links import link, require_question_set
 from app.views.models.line import DrawnLine, draw_line
 from app.views.quoted import quoted_name
 
-_FIRST_PARSER = "1"
-
 
 @dataclass(frozen=True, slots=True)
 class Filters:
@@ -163,8 +161,8 @@ def timeline_of(
     if filters.start and filters.end and filters.start > filters.end:
         raise BadQuery("The date in 'from' is later than the date in 'to'.")
     line = line_of(connection, series, filters.release)
-    # Charts were frozen under the first parser with every version's own questions.
-    whole = filters.questions == "all" or (release and release.parser_version == _FIRST_PARSER)
+    # Charts of the first format were frozen with every version's own questions.
+    whole = filters.questions == "all" or (release and release.format == 1)
     line = line[: line.index(series) + 1] if whole else line
     kinds = timelines.kinds_of(connection, (member.set_id for member in line))
     choices = {facet: sorted({kind[facet] for kind in kinds} - {""}) for facet in kinds[0]}
