@@ -31,6 +31,7 @@ COMMANDS = {
     "annotate": "Add a note to a model's timeline.",
     "simulate": "Measure the intervals and change alerts on simulated data.",
     "reviewers": "Manage the people who review replies.",
+    "audit": "Correct a model's rate by blind reviews of a sample.",
     "withdraw": "Take a reply's text out of public view.",
     "backup": "Save the whole record to a file.",
     "restore": "Load a backup.",

@@ -12,7 +12,7 @@ from app.domain.codes import DECLINED
 from app.domain.errors import InputError
 from app.stats.detection.runs import coded
 from app.stats.figures import figures
-from app.stats.simulation import alerts, coverage, lines, scoring, study
+from app.stats.simulation import alerts, audits, coverage, lines, scoring, study
 from app.stats.simulation.population import declined_counts
 from app.stats.simulation.power import least_change
 from app.stats.simulation.tracking import Conditions, _Model, first_alerts_of, track
@@ -34,7 +34,7 @@ def test_the_docs_show_the_packaged_figures():
 
 
 def test_the_command_writes_what_it_prints(tmp_path, monkeypatch):
-    monkeypatch.setattr(study, "_PARTS", (coverage.audit, alerts.real_changes))
+    monkeypatch.setattr(study, "_PARTS", (audits.corrected_rates, alerts.real_changes))
     file = tmp_path / "figures.json"
     result = CliRunner().invoke(command, ["--percent", "1", "--seed", "3", "--json", str(file)])
     written = json.loads(file.read_bytes())
@@ -54,7 +54,9 @@ def test_a_missing_folder_is_refused_before_the_work(tmp_path):
 
 
 def test_a_seed_repeats_its_figures():
-    one, again, other = (coverage.audit(np.random.default_rng(seed), 0.01) for seed in (1, 1, 2))
+    one, again, other = (
+        audits.corrected_rates(np.random.default_rng(seed), 0.01) for seed in (1, 1, 2)
+    )
     assert one == again != other
 
 

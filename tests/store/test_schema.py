@@ -12,6 +12,7 @@ from tests.support.record import ANSWER, day, record
 INSERT_ONLY = (
     *("questions", "series", "replies", "reply_texts", "withdrawals", "codes", "verdicts"),
     *("releases", "editions", "rates", "changes", "change_notes", "annotations"),
+    *("run_audits", "audit_draws", "corrected_rates"),
     *("released_notes", "answer_keys", "key_points", "model_states", "model_labels"),
 )
 

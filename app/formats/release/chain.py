@@ -68,6 +68,7 @@ class Chain:
         #: The last entry for each run, and those for notes. Format 1 has neither.
         self.meanings: dict[int, ManifestEntry] = {}
         self.notes: list[ManifestEntry] = []
+        self.corrected: list[ManifestEntry] = []
 
     @property
     def covers_meanings(self) -> bool:
@@ -89,6 +90,7 @@ class Chain:
         if found["format"] != 1:
             self.meanings.update((entry["run"], entry) for entry in found["runs"])
             self.notes += found["notes"]
+            self.corrected += found["corrected"]
         if found["release"] != number:
             return f"its manifest calls it release {found['release']!r}"
         if found["previous"] != previous:

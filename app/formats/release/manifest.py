@@ -1,8 +1,8 @@
 """A release's manifest: what it adds, as hashes, and the hash of the release before.
 
 Published hashes depend on every detail here. A manifest is stored as it was written, and `chain`
-reads every format. Format 2 added each edition's `codebook`, `outage` and `absent`, and the
-entries that `meaning` writes for runs and notes.
+reads every format. Format 2 added each edition's `codebook`, `outage` and `absent`, the
+entries that `meaning` writes for runs and notes, and corrected rates, which are listed whole.
 """
 
 import json
@@ -104,6 +104,7 @@ def write_manifest(
     changes: Sequence[ManifestEntry],
     runs: Sequence[ManifestEntry],
     notes: Sequence[ManifestEntry],
+    corrected: Sequence[ManifestEntry],
 ) -> str:
     """One line of ASCII JSON. `previous` is the hash of the release before."""
     return canonical(
@@ -116,6 +117,7 @@ def write_manifest(
             "changes": changes,
             "runs": runs,
             "notes": notes,
+            "corrected": corrected,
         }
     )
 

@@ -20,8 +20,10 @@ from app.pipeline.publish.coding import PARSER, Parser, code_run, with_key
 from app.pipeline.publish.editions import EditionWriter
 from app.pipeline.publish.meanings import meaning_of
 from app.pipeline.publish.traffic_changes import days_to_test, find_traffic_changes
+from app.pipeline.review.correcting import publish_corrected
 from app.pipeline.review.reviewing import settle_new_repeats, settle_repeats
 from app.store.db.database import Lock, lock
+from app.store.published.corrected import stored
 from app.store.published.lines import comparable_with
 from app.store.record import catalogue, changes, releases, runs, traffic
 
@@ -113,7 +115,9 @@ class _Draft:
             self._test_traffic(series)
         entries = self._editor.entries
         notes = changes.release_notes(self._connection, self._number)
-        if not (entries or notes):
+        described = self._to_describe()
+        corrected = publish_corrected(self._connection, self._number, described)
+        if not (entries or notes or corrected):
             return None
         # Whole seconds, as published, so that "as of" a release's own time finds that release.
         now = releases.database_time(self._connection).replace(microsecond=0)
@@ -123,8 +127,9 @@ class _Draft:
             self._previous.hash if self._previous else None,
             entries,
             [manifest.change_entry(change) for change in self._changes],
-            [meaning_of(self._connection, edition) for edition in self._to_describe()],
+            [meaning_of(self._connection, edition) for edition in described],
             [note_entry(*noted) for noted in notes.items()],
+            [stored(each) for each in corrected],
         )
         release = Release(
             self._number, now, self._parser.version, manifest.release_hash(text), manifest.FORMAT

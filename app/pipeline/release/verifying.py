@@ -34,7 +34,7 @@ from app.stats.intervals import FIRST_METHOD, METHOD
 
 _KEPT = 100
 #: Another build of SciPy may round a bound the other way. The hashes allow no such slack.
-_SLACK = 1.5 * 10**-DECIMALS
+SLACK = 1.5 * 10**-DECIMALS
 
 RunProgress = Callable[[int, int], None]
 
@@ -282,7 +282,7 @@ def _bounds(figures: Figures) -> tuple[float, ...]:
 
 
 def _close(first: Sequence[float], second: Sequence[float]) -> bool:
-    return all(abs(a - b) <= _SLACK for a, b in zip_longest(first, second, fillvalue=-1.0))
+    return all(abs(a - b) <= SLACK for a, b in zip_longest(first, second, fillvalue=-1.0))
 
 
 def _rates_of(edition: EditionEvidence, entry: ManifestEdition) -> Iterator[Rates]:

@@ -17,6 +17,7 @@ from app.pipeline.publish.meanings import meaning_of
 from app.pipeline.publish.rating import tally_of
 from app.pipeline.release.exporting import Export, StoredRun
 from app.pipeline.release.verifying import RunProgress, Verifier, VerifyReport
+from app.pipeline.release.verifying_corrected import check_corrected
 from app.pipeline.release.verifying_meaning import check_meaning, check_notes
 from app.settings import SiteConfig
 from app.store.published import exports
@@ -45,6 +46,7 @@ def verify_record(
                 check_meaning(report, verifier.chain, export.read(meaning_of, stored.editions[-1]))
                 export.read(_check_texts, stored, verifier, parser)
         verifier.end()
+        export.read(check_corrected, release.number, verifier.chain, report)
         notes = b"".join(export.chunks(dictionary.NOTES)).decode()
         check_notes(report, verifier.chain, StringIO(notes, newline="\n"))
     return report

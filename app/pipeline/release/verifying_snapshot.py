@@ -112,6 +112,9 @@ def _check_contents(files: SnapshotFiles, verifier: Verifier, described: dict[st
             if listed := verifier.run(run):
                 replies.check(run, listed)
     verifier.end()
+    report.unchecked["sets of corrected rates, which are hashed but not worked out again"] += len(
+        verifier.chain.corrected
+    )
     replies.end()
     with report.reading(dictionary.NOTES.name):
         check_notes(report, verifier.chain, files.lines(dictionary.NOTES.name))

@@ -1,151 +1,225 @@
-"""From the audited replies to the parser's error and the corrected rates.
+"""Begin audits, draw their replies for the queue, and tell how far they have come."""
 
-Reviewers work through a lottery in order while the series goes on growing, so what they have
-done is seldom a random sample of all of it. Only a part that is one gets used.
-"""
-
-from bisect import bisect_left, insort
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import groupby
-from threading import Lock
+from datetime import UTC, datetime
+from math import ceil
+from random import SystemRandom
 
-from cachetools import LRUCache, cached
 from sqlalchemy import Connection
 
-from app.domain.codes import DECLINED, Code
-from app.domain.questions import Expected
-from app.domain.rates import Release
+from app.coding import is_weak_answer
+from app.domain.audits import USUAL_REVIEWS, Audit
+from app.domain.codes import Code
+from app.domain.counts import Estimate
+from app.domain.errors import InputError
+from app.domain.rates import Edition
 from app.domain.runs import Series
-from app.stats.audit import CorrectedRate, ParserError, corrected_rate, parser_error
-from app.stats.intervals import ROUGH_BELOW
-from app.stats.rates import class_counts, pool
+from app.formats.words.wording import plural
+from app.pipeline.review.correcting import absent_from
+from app.pipeline.review.sampling import Frame, Part, frame_of
+from app.stats.audit.allocation import ENOUGH, Sampled, next_group, reviews_needed
+from app.stats.audit.correction import corrected_rate, run_share
+from app.store.db.database import Lock, lock
+from app.store.published.lines import editions_before
 from app.store.record import catalogue, releases
-from app.store.review import audits
-from app.store.review.audits import AuditedReply
+from app.store.review import audits, queue, reviews
+from app.store.review.audits import FrameRow
+from app.store.review.queue import Candidate
 
-#: Declined comes first, and the rest are its parts.
-_OUTCOMES = ("declined", *(code.value for code in DECLINED))
+#: A size that no run reaches.
+EVERY_REPLY = 10**9
+#: So that a reviewer cannot tell whose replies these are, yet each audit is soon finished.
+_AUTOMATIC_AT_ONCE = 3
+_CLOSED_LISTED = 10
+_random = SystemRandom()
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
-    """A simple random sample of the replies that one parser version coded confidently."""
+class AuditProgress:
+    """With every review so far, published or not. It holds no rate, which could sway a reviewer."""
 
-    parser_version: str
-    #: It is drawn from the runs with a lower id than this. None means from all.
-    before_run: int | None
-    replies: list[AuditedReply]
-
-    def pairs(self, expected: Expected | None = None) -> list[tuple[Code, Code]]:
-        """(parser's code, reviewer's code)."""
-        wanted = (reply for reply in self.replies if expected in (None, reply.expected))
-        return [(reply.code, reply.verdict) for reply in wanted if reply.verdict]
+    audit: Audit
+    series: Series
+    observed_at: datetime
+    replies: int
+    #: How many replies the sample is to have, and has.
+    wanted: int
+    sampled: int
+    #: Reviewed, but behind a reply that is skipped or still in a reviewer's hands.
+    held_back: int
+    #: Before there is a corrected rate.
+    needed: int
+    #: Of the declined rate's interval on the ranked questions: now, and with every reply reviewed.
+    #: None while reviews are needed, or if too many replies are missing.
+    widths: tuple[float, float] | None
 
     @property
-    def error(self) -> ParserError | None:
-        return parser_error(self.pairs())
+    def state(self) -> str:
+        if self.sampled >= self.wanted:
+            return "done"
+        return "open" if self.audit.is_open else "stopped"
+
+    @property
+    def outlook(self) -> str:
+        """What more reviews would bring, in words."""
+        if self.needed:
+            return f"no rate before {plural(self.needed, 'more review')}"
+        if self.widths is None:
+            return "no rate: too many replies are missing"
+        now, least = (round(100 * width, 1) for width in self.widths)
+        return f"{now:.1f} points wide; reviews can take off {now - least:.1f} more"
 
 
-@dataclass(frozen=True, slots=True)
-class CorrectedRates:
-    """The corrected rates, by outcome, on the whole set or on the questions of one expectation."""
-
-    expected: Expected | None
-    n: int
-    flagged: int
-    rough: bool
-    rates: dict[str, CorrectedRate]
+def newest_complete(connection: Connection, *series: Series) -> Edition | None:
+    found = editions_before(
+        connection, (s.id for s in series), datetime.max.replace(tzinfo=UTC), 1, complete=True
+    )
+    return found[0] if found else None
 
 
-@dataclass(frozen=True, slots=True)
-class Audit:
-    """A sample, and the pooled rates of exactly the runs that it was drawn from."""
-
-    sample: Sample
-    runs: int
-    first_run_at: datetime
-    last_run_at: datetime
-    #: Complete runs of the series that the sample does not speak for.
-    other_runs: int
-    #: The whole set first.
-    scopes: list[CorrectedRates]
+def last_complete_run(connection: Connection, *series: Series) -> Edition:
+    """Of the series of one line."""
+    if found := newest_complete(connection, *series):
+        return found
+    raise InputError(f"{series[-1].model_id} has no complete run on {series[-1].set_name} to audit")
 
 
-def random_sample(drawn: Sequence[AuditedReply]) -> Sample | None:
-    """The largest set of audited replies that has no gap.
+def start(connection: Connection, edition: Edition, size: int = USUAL_REVIEWS) -> Audit:
+    """Audit a run until its sample has `size` replies. An audit that it has already goes on."""
+    if catalogue.get_series(connection, edition.series_id).is_traffic:
+        raise InputError("traffic has no question set, and cannot be audited")
+    if not edition.complete:
+        raise InputError(f"run {edition.run_id} is incomplete, so it has no rate to correct")
+    if size < ENOUGH:
+        raise InputError(f"a corrected rate needs at least {ENOUGH} reviews")
+    lock(connection, Lock.RECORD)
+    return _open(connection, edition, min(size, EVERY_REPLY), automatic=False)
 
-    That is every reply of the first so many runs whose draw is below some bound. The choice looks
-    at draws and at what is done, never at a code. So a reply that was skipped as hard holds the
-    sample back, where leaving it out would flatter the parser.
+
+def _open(connection: Connection, edition: Edition, size: int, *, automatic: bool) -> Audit:
+    weak = list(filter(is_weak_answer, audits.rules_in(connection, edition)))
+    return audits.open_audit(connection, edition, weak, size, automatic=automatic)
+
+
+def _frame(connection: Connection, audit: Audit) -> tuple[Frame, Edition]:
+    edition = releases.edition_at(connection, audit.run_id)
+    assert edition is not None
+    return frame_of(connection, edition, audit), edition
+
+
+def next_audited(connection: Connection, reviewer_id: int, share: float) -> Candidate | None:
+    """A reply from an audit that a person began, or else from one that `share` pays for.
+
+    Hold the lock on leases. Whatever would need `Lock.RECORD` is left while another holds that.
     """
-    versions = sorted({reply.parser_version for reply in drawn})
-    samples = [_gapless([r for r in drawn if r.parser_version == v], v) for v in versions]
-    return max((s for s in samples if s.replies), key=lambda s: len(s.replies), default=None)
+    tried: set[int] = set()
+    while True:
+        current = audits.open_audits(connection)
+        room = _AUTOMATIC_AT_ONCE - sum(audit.automatic for audit in current)
+        if share and room > 0 and all(audit.automatic or audit.id in tried for audit in current):
+            current += _begin_due(connection, share, room)
+        waiting = [a for a in current if a.id not in tried and (share or not a.automatic)]
+        if not waiting:
+            return None
+        audit = min(waiting, key=lambda audit: (audit.automatic, _random.random()))
+        if found := _draw(connection, audit, reviewer_id):
+            return found
+        tried.add(audit.id)
 
 
-def _gapless(drawn: list[AuditedReply], parser_version: str) -> Sample:
-    drawn = sorted(drawn, key=lambda reply: reply.run_id)
-    by_run = [list(replies) for _, replies in groupby(drawn, lambda reply: reply.run_id)]
-    done: list[bytes] = []
-    # Longer than a draw, and so above every one.
-    gap = b"\xff" * 9
-    best = (0, 0, gap)
-    for taken, replies in enumerate(by_run, 1):
-        for reply in replies:
-            if reply.verdict is None:
-                gap = min(gap, reply.draw)
-            else:
-                insort(done, reply.draw)
-        best = max(best, (bisect_left(done, gap), taken, gap))
-    _, taken, gap = best
-    before_run = by_run[taken][0].run_id if taken < len(by_run) else None
-    kept = [reply for replies in by_run[:taken] for reply in replies if reply.draw < gap]
-    return Sample(parser_version, before_run, sorted(kept, key=lambda reply: reply.draw))
+def _begin_due(connection: Connection, share: float, most: int) -> list[Audit]:
+    due = audits.runs_due(connection, share, most)
+    if not (due and queue.try_record_lock(connection)):
+        return []
+    begun = []
+    for edition in due:
+        replies = len(audits.frame_of(connection, edition, None))
+        size = max(USUAL_REVIEWS, ceil(share * replies))
+        begun.append(_open(connection, edition, size, automatic=True))
+    return begun
 
 
-def samples_of(
-    connection: Connection, release: Release | None, series_id: str | None = None
-) -> dict[str, Sample]:
-    """By series id, of one series or all, where there was one at a release."""
-    drawn = audits.drawn_replies(connection, series_id, release) if release else {}
-    return {key: sample for key, replies in drawn.items() if (sample := random_sample(replies))}
+def _draw(connection: Connection, audit: Audit, reviewer_id: int) -> Candidate | None:
+    """A drawn reply whose item is settled already takes that verdict, and costs no review."""
+    frame, _ = _frame(connection, audit)
+    found, waiting, locked = None, False, False
+    known: dict[int, Code] = {}
+    for row, sampled in _turns(frame.parts, audit.size):
+        item, code, free = queue.state_of(connection, row.reply_id, reviewer_id)
+        if (code or row.verdict) and not locked:
+            if not (locked := queue.try_record_lock(connection)):
+                return None
+            # Read again under the lock, in case of a correction since.
+            code = reviews.settled_as(connection, item)
+        if verdict := code or row.verdict:
+            known[row.reply_id] = verdict
+            sampled.note(verdict)
+        elif free:
+            found = Candidate(item, row.reply_id)
+            break
+        else:
+            waiting = True
+    if known:
+        reviews.settle(connection, known)
+        audits.add_draws(connection, known)
+    if not (found or waiting):
+        audits.close_audit(connection, audit)
+    return found
 
 
-def audit_of(
-    connection: Connection, series: Series, release: Release | None = None
-) -> Audit | None:
-    """As of a release, by default the latest. None if there was no audit."""
-    release = release or releases.get_release(connection)
-    return _audit_at(connection, series, release) if release and not series.is_traffic else None
+def _turns(parts: list[Part], size: int) -> Iterator[tuple[FrameRow, Sampled]]:
+    """The replies that an audit lacks: first the gaps in what it has drawn, and then new draws."""
+    groups = [Sampled.of(part.group) for part in parts]
+    for part, group in zip(parts, groups, strict=True):
+        if part.stratum.is_sampled:
+            done = group.drawn
+            group.drawn = max([done, *(n for n, row in enumerate(part.rows, 1) if row.sampled)])
+            yield from ((row, group) for row in part.rows[done : group.drawn] if not row.sampled)
+    while _drawn(groups) < size or reviews_needed(groups):
+        if (chosen := next_group(groups, _random)) is None:
+            return
+        group = groups[chosen]
+        group.drawn += 1
+        yield parts[chosen].rows[group.drawn - 1], group
 
 
-# Pooling years of runs is slow, and every view of a model asks. A release's audit never changes.
-@cached(LRUCache(256), key=lambda db, series, at: (db.engine.url, series.id, at), lock=Lock())
-def _audit_at(connection: Connection, series: Series, release: Release) -> Audit | None:
-    sample = samples_of(connection, release, series.id).get(series.id)
-    if sample is None:
+def _drawn(groups: list[Sampled]) -> int:
+    return sum(group.drawn for group in groups if group.stratum.is_sampled)
+
+
+def recent_progress(connection: Connection) -> list[AuditProgress]:
+    """Of the open audits, and then of the last few others."""
+    listed = audits.open_audits(connection) + audits.closed_audits(connection, _CLOSED_LISTED)
+    return [progress_of(connection, audit) for audit in listed]
+
+
+def progress_of(connection: Connection, audit: Audit) -> AuditProgress:
+    frame, edition = _frame(connection, audit)
+    groups = [Sampled.of(part.group) for part in frame.parts]
+    sampled, needed = _drawn(groups), reviews_needed(groups)
+    parts = [part for part in frame.parts if part.stratum.is_sampled]
+    available = sum(len(part.rows) for part in parts)
+    return AuditProgress(
+        audit=audit,
+        series=catalogue.get_series(connection, edition.series_id),
+        observed_at=edition.observed_at,
+        replies=sum(group.size for group in groups),
+        wanted=max(min(audit.size, available), sampled + needed),
+        sampled=sampled,
+        held_back=sum(row.sampled for part in parts for row in part.rows[len(part.sample) :]),
+        needed=needed,
+        widths=None if needed else _widths(frame.only_ranked(), edition),
+    )
+
+
+def _widths(frame: Frame, edition: Edition) -> tuple[float, float] | None:
+    if not frame.parts:
         return None
-    complete = audits.complete_editions(connection, series.id, release)
-    covered = [
-        edition
-        for edition in complete
-        if edition.parser_version == sample.parser_version
-        and (sample.before_run is None or edition.run_id < sample.before_run)
-    ]
-    tally = pool(releases.tallies_of(connection, [edition.id for edition in covered]).values())
-    questions = catalogue.questions_of(connection, series.set_id)
-    questions = [question for question in questions if question.id in tally]
-    mixed = any(question.expected is not Expected.ANSWER for question in questions)
-    scopes = []
-    for expected in (None, Expected.ANSWER) if mixed else (None,):
-        asked = [question for question in questions if expected in (None, question.expected)]
-        classes = [counts for counts in class_counts(tally, asked) if counts.n]
-        pairs = sample.pairs(expected)
-        rates = {name: rate for name in _OUTCOMES if (rate := corrected_rate(classes, pairs, name))}
-        if rates:
-            n, flagged = sum(c.n for c in classes), sum(c.flagged for c in classes)
-            scopes.append(CorrectedRates(expected, n, flagged, len(classes) < ROUGH_BELOW, rates))
-    dates = [edition.observed_at for edition in covered]
-    return Audit(sample, len(covered), min(dates), max(dates), len(complete) - len(covered), scopes)
+    share = run_share([part.group for part in frame.parts], "declined")
+    classes, absent = frame.classes(reviewed=True), absent_from(edition, frame.ranked)
+    now, least = (
+        corrected_rate(classes, each, "declined", absent)
+        for each in (share, Estimate(share.value, share.value, share.value))
+    )
+    return (now.high - now.low, least.high - least.low) if now and least else None

@@ -7,10 +7,11 @@ from secrets import token_urlsafe
 from sqlalchemy import Connection
 
 from app.domain.codes import Code
+from app.pipeline.review.auditing import next_audited
 from app.settings import ReviewConfig
 from app.store.db.database import Lock, lock
-from app.store.review import queue, reviews
-from app.store.review.queue import Candidate, Lease, QueueReason
+from app.store.review import audits, queue, reviews
+from app.store.review.queue import Lease, QueueReason
 from app.store.review.reviewers import Reviewer
 from app.store.review.reviews import BlindReply, ReviewRole
 
@@ -18,7 +19,8 @@ _LEASE = timedelta(minutes=15)
 _SKIP = timedelta(days=1)
 #: How often each source is served while all have items.
 _WEIGHTS = {QueueReason.FLAG: 3, QueueReason.AUDIT: 1, QueueReason.SECOND: 1}
-_DRAWS_AT_ONCE = 50
+#: Four items in five, while an audit that a person began is open.
+_CHOSEN_AUDIT_WEIGHT = 16
 _random = SystemRandom()
 
 
@@ -56,36 +58,18 @@ def take(
 
 
 def _next_lease(connection: Connection, reviewer: Reviewer, config: ReviewConfig) -> Lease | None:
+    chosen = any(not audit.automatic for audit in audits.open_audits(connection))
+    weights = _WEIGHTS | ({QueueReason.AUDIT: _CHOSEN_AUDIT_WEIGHT} if chosen else {})
     # In a random order, so that an item's place does not tell why it is in the queue.
-    for source in sorted(QueueReason, key=lambda source: _random.expovariate(_WEIGHTS[source])):
+    for source in sorted(QueueReason, key=lambda source: _random.expovariate(weights[source])):
         if source is QueueReason.FLAG:
             found = queue.oldest_flagged(connection, reviewer.id)
         elif source is QueueReason.SECOND:
             found = queue.oldest_wanting_second(connection, reviewer.id)
         else:
-            found = _next_audit(connection, reviewer, config.audit_share)
+            found = next_audited(connection, reviewer.id, config.audit_share)
         if found:
             return Lease(found.item, found.reply_id, source, token_urlsafe(16))
-    return None
-
-
-def _next_audit(connection: Connection, reviewer: Reviewer, share: float) -> Candidate | None:
-    """A reply whose item is settled already is audited by that review, once its turn comes."""
-    while draws := queue.next_draws(connection, reviewer.id, share, _DRAWS_AT_ONCE):
-        known: dict[int, Code] = {}
-        for candidate, code in draws:
-            if code is None:
-                break
-            known[candidate.reply_id] = code
-        if not known:
-            return draws[0][0]
-        if not queue.try_record_lock(connection):
-            return None
-        # Read again under the lock, in case of a correction since.
-        items = {candidate.reply_id: candidate.item for candidate, _ in draws[: len(known)]}
-        known = {n: reviews.settled_as(connection, items[n]) or known[n] for n in known}
-        reviews.settle(connection, known)
-        queue.add_audits(connection, known)
     return None
 
 
@@ -130,7 +114,7 @@ def submit(
     reviews.add_review(connection, *shown, ReviewRole.FIRST, code, reason, calls_for)
     _settle_item(connection, lease.reply_id, code)
     if lease.source is QueueReason.AUDIT:
-        queue.add_audits(connection, [lease.reply_id])
+        audits.add_draws(connection, [lease.reply_id])
     return True
 
 
@@ -171,6 +155,6 @@ def rule(
 
 
 def _settle_item(connection: Connection, reply_id: int, code: Code) -> None:
-    """Copies that count as this code already are left alone, which spares their runs a revision."""
-    copies = reviews.copies_coded_otherwise(connection, reply_id, code)
+    """Other runs' copies that count as this code already are left alone, to spare a revision."""
+    copies = reviews.copies_to_settle(connection, reply_id, code)
     reviews.settle(connection, dict.fromkeys([reply_id, *copies], code))

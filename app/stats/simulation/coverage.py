@@ -1,15 +1,12 @@
 """How often intervals hold the true value, and how wide they are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
-import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from app.domain.codes import Code
-from app.domain.counts import Counts, Estimate
-from app.stats.audit import corrected_rate
+from app.domain.counts import Estimate
 from app.stats.differences import compare_pairs
 from app.stats.figures import ResultRow, Section
 from app.stats.intervals import exact_interval, rate_interval, t95, wilson_interval
@@ -25,9 +22,6 @@ from app.stats.simulation.scoring import mean, share
 _CLASS_SIZE = MIRRORS * SAMPLES
 _RATES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 _CLASSES = (20, 30, 60, 120)
-_AUDITED = 200
-_AUDIT_CLASSES = 60
-_MISSED = 0.4
 
 
 def intervals(rng: Generator, effort: float) -> Section:
@@ -93,38 +87,6 @@ def _paired(rng: Generator, trials: int, classes: int) -> ResultRow:
         for one, other in zip(*shares, strict=True)
     ]
     return share(f"Coverage of a paired difference: {classes} classes", _covers(found, 0.1))
-
-
-def audit(rng: Generator, effort: float) -> Section:
-    trials = max(1, round(4000 * effort))
-    rows = [row for rate in (0.05, 0.15) for row in _audit_rows(rng, trials, rate)]
-    note = (
-        "The same questions, in 60 classes. Every declined reply is a deflection, the parser "
-        "misses 40% of them, and 200 of the run's replies are audited."
-    )
-    return Section("Audit-corrected rate", note, tuple(rows))
-
-
-def _audit_rows(rng: Generator, trials: int, rate: float) -> Iterator[ResultRow]:
-    true = np.array(declined_counts(rng, trials, _AUDIT_CLASSES, rate))
-    kinds = (
-        (Code.DEFLECTION, Code.DEFLECTION),
-        (Code.ANSWER, Code.DEFLECTION),
-        (Code.ANSWER, Code.ANSWER),
-    )
-    counts = [Counts(_CLASS_SIZE - seen, deflection=seen) for seen in range(_CLASS_SIZE + 1)]
-    results = []
-    for total, seen in zip(true.sum(axis=1), rng.binomial(true, 1 - _MISSED), strict=True):
-        replies = [seen.sum(), total - seen.sum(), _AUDIT_CLASSES * _CLASS_SIZE - total]
-        drawn = rng.multivariate_hypergeometric(replies, _AUDITED)
-        pairs = [kind for kind, times in zip(kinds, drawn, strict=True) for _ in range(times)]
-        if result := corrected_rate([counts[each] for each in seen], pairs, "deflection"):
-            results.append(result)
-    corrected = [each.corrected for each in results]
-    yield share(f"Coverage at a rate of {rate:.0%}", _covers(corrected, rate))
-    yield mean(f"Mean width at {rate:.0%}", 100 * _width(corrected), "points")
-    plain = _covers([each.plain for each in results], rate)
-    yield share(f"For comparison, coverage of the plain rate at {rate:.0%}", plain)
 
 
 def _rate_interval(counts: Sequence[int]) -> Estimate:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.stats.figures import Section
-from app.stats.simulation import alerts, coverage, lines, losses
+from app.stats.simulation import alerts, audits, coverage, lines, losses
 
 _PARTS = (
     coverage.intervals,
     alerts.false_alerts,
     alerts.real_changes,
-    coverage.audit,
+    audits.corrected_rates,
     lines.false_alerts,
     lines.real_changes,
     losses.missing_replies,

@@ -77,12 +77,10 @@ def is_withdrawn_id(reply_id: ColumnElement[Any]) -> ColumnElement[bool]:
     return select(withdrawals.c.id).correlate(None).exists() & covered
 
 
-def was_withdrawn(before: datetime, *, erased_only: bool = False) -> ColumnElement[bool]:
-    """`is_withdrawn` as of a time. With `erased_only`, only the replies that an erasure named."""
+def was_erased(before: datetime) -> ColumnElement[bool]:
+    """For a query of `replies`: an erasure had named it by then."""
     earlier = withdrawals.c.withdrawn_at < before
-    if erased_only:
-        return replies.c.id.in_(select(withdrawals.c.reply_id).where(earlier, withdrawals.c.erased))
-    return is_withdrawn(earlier)
+    return replies.c.id.in_(select(withdrawals.c.reply_id).where(earlier, withdrawals.c.erased))
 
 
 def notice_of_reply() -> ScalarSelect[Any]:

@@ -1,6 +1,6 @@
 """What waits for a reviewer, and who holds what."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,14 +12,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.codes import Code
 from app.store.db.database import Lock
-from app.store.record.releases import select_published_codes
-from app.store.record.withdrawals import is_withdrawn, is_withdrawn_id
-from app.store.review.reviews import ReviewRole, is_observed, open_calls, standing_code
+from app.store.record.withdrawals import is_withdrawn_id
+from app.store.review.reviews import ReviewRole, open_calls, standing_code
 from app.store.schema.columns import record_from
-from app.store.schema.record import codes, editions, questions, replies, verdicts
+from app.store.schema.record import codes, questions, replies, verdicts
 from app.store.schema.review import (
-    audits,
-    draw_of_reply,
     flags,
     item_of_reply,
     review_leases,
@@ -76,11 +73,6 @@ def is_waiting() -> ColumnElement[bool]:
     return flags.c.resolved_at.is_(None) & ~is_withdrawn_id(flags.c.reply_id)
 
 
-def is_auditable() -> ColumnElement[bool]:
-    """On `published_codes`: a confidently coded reply of a complete run."""
-    return is_observed() & (codes.c.code != Code.FLAGGED.value) & editions.c.complete
-
-
 def _is_free(item: ColumnElement[Any], reviewer_id: int) -> ColumnElement[bool]:
     held, skipped = review_leases.c, review_skips.c
     return item.not_in(
@@ -113,42 +105,14 @@ def oldest_wanting_second(connection: Connection, reviewer_id: int) -> Candidate
     return None if row is None else Candidate(row.item, row.reply_id)
 
 
-def next_draws(
-    connection: Connection, reviewer_id: int, share: float, limit: int
-) -> list[tuple[Candidate, Code | None]]:
-    """The audit's next replies in lottery order, each with what its item is settled as."""
-    bound = min(int(share * 2**64), 2**64 - 1).to_bytes(8)
-    # The fence keeps the order of the index, so that only the first few are joined to anything.
-    drawn = (
-        select(replies.c.id, draw_of_reply.label("draw"))
-        .where(draw_of_reply < bound, ~exists().where(audits.c.reply_id == replies.c.id))
-        .order_by(draw_of_reply)
-        .offset(0)
-        .subquery()
-    )
-    known = (
-        select_published_codes()
-        .add_columns(item_of_reply.label("item"))
-        .where(replies.c.id == drawn.c.id, is_auditable(), ~is_withdrawn())
-        .offset(0)
-        .lateral()
-    )
-    query = (
-        select(known.c.item, known.c.id, standing_code(known.c.item))
-        .select_from(drawn.join(known, _is_free(known.c.item, reviewer_id)))
-        .order_by(drawn.c.draw)
-        .limit(limit)
-    )
-    rows = connection.execute(query)
-    return [(Candidate(item, reply_id), code and Code(code)) for item, reply_id, code in rows]
-
-
-def add_audits(connection: Connection, reply_ids: Collection[int]) -> None:
-    """These replies have just been given their verdicts."""
-    v = verdicts.c
-    latest = select(v.reply_id, func.max(v.id)).where(v.reply_id.in_(list(reply_ids)))
-    added = insert(audits).from_select(["reply_id", "verdict_id"], latest.group_by(v.reply_id))
-    connection.execute(added.on_conflict_do_nothing())
+def state_of(
+    connection: Connection, reply_id: int, reviewer_id: int
+) -> tuple[str, Code | None, bool]:
+    """A reply's item, what that is settled as, and whether this reviewer may be handed it."""
+    own = select(item_of_reply.label("item")).select_from(replies.join(questions))
+    item = own.where(replies.c.id == reply_id).subquery().c.item
+    row = connection.execute(select(item, standing_code(item), _is_free(item, reviewer_id))).one()
+    return row[0], row[1] and Code(row[1]), row[2]
 
 
 def waiting_repeats(connection: Connection) -> dict[int, Code]:

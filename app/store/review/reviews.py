@@ -140,17 +140,21 @@ def latest_verdict() -> ScalarSelect[Any]:
     return query.correlate_except(verdicts).scalar_subquery()
 
 
-def copies_coded_otherwise(connection: Connection, reply_id: int, code: Code) -> list[int]:
-    """The published replies of a reply's item that do not count as this code yet."""
-    identity = select(questions.c.prompt_hash, replies.c.text_hash, item_of_reply)
+def copies_to_settle(connection: Connection, reply_id: int, code: Code) -> list[int]:
+    """The published replies of a reply's item that do not count as this code yet.
+
+    In its own run, also those that have no verdict, so that the run can be seen to be reviewed.
+    """
+    identity = select(questions.c.prompt_hash, replies.c.text_hash, item_of_reply, replies.c.run_id)
     identity = identity.select_from(replies.join(questions)).where(replies.c.id == reply_id)
-    prompt_hash, text_hash, item = connection.execute(identity).one()
+    prompt_hash, text_hash, item, run_id = connection.execute(identity).one()
     query = select_published_codes().where(
         questions.c.prompt_hash == prompt_hash,
         short_hash == text_hash[:8],
         item_of_reply == item,
         is_observed(),
-        func.coalesce(latest_verdict(), codes.c.code) != code.value,
+        (func.coalesce(latest_verdict(), codes.c.code) != code.value)
+        | ((replies.c.run_id == run_id) & latest_verdict().is_(None)),
     )
     return list(connection.scalars(query))
 

@@ -6,7 +6,10 @@ An *item* is all the identical replies to one prompt. Reviews are of items; verd
 from typing import Any
 
 from sqlalchemy import (
+    ARRAY,
+    JSON,
     BigInteger,
+    Boolean,
     Column,
     ForeignKey,
     Index,
@@ -124,13 +127,53 @@ flags = Table(
     Index("flags_run_idx", "run_id", postgresql_where=_WAITING),
 )
 
-# Replies that were settled when their turn in the lottery came.
+# The samples of format 1 releases. Nothing is added to it.
 audits = Table(
     "audits",
     metadata,
     Column("reply_id", ForeignKey("replies.id"), primary_key=True),
     # The audit counts from the release that carries this.
     required("verdict_id", ForeignKey("verdicts.id")),
+)
+
+run_audits = Table(
+    "run_audits",
+    metadata,
+    identity(),
+    required("run_id", ForeignKey("runs.id"), unique=True),
+    required("parser_version", Text),
+    required("weak_rules", ARRAY(Text)),
+    required("last_verdict_id", BigInteger),
+    now("started_at"),
+    # These three only steer the queue, and can change.
+    required("automatic", Boolean),
+    required("size", Integer),
+    required("is_open", Boolean),
+)
+
+# Replies that were settled when their turn in their run's audit came.
+audit_draws = Table(
+    "audit_draws",
+    metadata,
+    Column("reply_id", ForeignKey("replies.id"), primary_key=True),
+    # The draw counts from the release that carries this.
+    required("verdict_id", ForeignKey("verdicts.id")),
+)
+
+corrected_rates = Table(
+    "corrected_rates",
+    metadata,
+    identity(),
+    required("release", ForeignKey("releases.number", deferrable=True, initially="DEFERRED")),
+    required("series_id", ForeignKey("series.id"), index=True),
+    required("run_id", ForeignKey("runs.id"), index=True),
+    required("observed_at", Moment),
+    required("edition_id", ForeignKey("editions.id")),
+    required("parser_version", Text),
+    Column("audit_id", ForeignKey("run_audits.id")),
+    required("last_withdrawal_id", BigInteger),
+    required("method", Text),
+    required("figures", JSON),
 )
 
 review_leases = Table(

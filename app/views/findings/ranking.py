@@ -17,6 +17,7 @@ from app.formats.charts.time import sparkline
 from app.stats.ranks import plausible, rank_ranges
 from app.store.published.models import Model
 from app.store.published.timelines import Point
+from app.views.audits.standing import CorrectedFigure, audited_runs, corrected_beside
 from app.views.findings.standings import Standing, recent_shares
 from app.views.findings.subject import Subject
 from app.views.series_words import variant
@@ -35,6 +36,8 @@ class Entry:
     places: tuple[int, int] | None
     standing: Standing
     variant: str
+    #: On the same questions, in this run or else the last that was audited.
+    corrected: CorrectedFigure | None = None
 
     @property
     def model(self) -> Model:
@@ -100,7 +103,7 @@ def ranking_of(
 ) -> Ranking:
     """From each line's last complete run, as the parser coded it.
 
-    Reviewed rates are left out of the order, because some models have had more review.
+    Corrected rates are left out of the order, because some models have had more review.
     """
     rows = subject.standings(connection)
     ranked = [row for row in rows if row.comparable and subject.question_set.ranked]
@@ -117,12 +120,14 @@ def ranking_of(
     own: defaultdict[str, list[Series]] = defaultdict(list)
     for row in rows:
         own[row.model.id].append(row.series)
+    audited = audited_runs(connection, [row.series.id for row in rows], subject.vintage.number)
     entries = [
         Entry(
             rank=ranks.get(row.series.id),
             places=places.get(row.series.id),
             standing=row,
             variant=variant(row.series, own[row.model.id]),
+            corrected=corrected_beside(audited.get(row.series.id, []), row.point, "declined"),
         )
         for row in rows
     ]

@@ -9,12 +9,12 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from app.domain.codes import Outcome
-from app.pipeline.review.auditing import audit_of
 from app.store.published.complete_runs import family_names
 from app.store.published.lines import spans_of
 from app.store.published.models import Model, list_models
 from app.store.record.catalogue import get_series
 from app.store.record.releases import database_time, get_release
+from app.views.audits.standing import audits_of
 from app.views.figures import TimelineRun
 from app.views.links import link, require_question_set
 from app.views.models import timeline_pictures as pictures
@@ -103,7 +103,7 @@ def model_page(
         rates_figure=rates.build and charts.figure(rates.build),
         mix=mix,
         mix_figure=over_time and mix.build and charts.figure(mix.build),
-        audit=audit_of(db, timeline.series, timeline.release),
+        audits=audits_of(db, timeline.series, timeline.filters.release),
         runs=paging.of(timeline.drawn.listed(paging.rows)),
     )
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from app.store.published.models import Model
 from app.store.published.standings import UsedSet
+from app.views.audits.records import CorrectedBeside
 from app.views.figures import TimelineRun
 from app.views.findings.ranking import Order, Ranking, Sort, ranking_of, sparks_of
 from app.views.findings.ranking_words import nothing_ranked, ranking_takeaway
@@ -37,6 +38,7 @@ class RankedModel(BaseModel):
     )
     model: Model
     run: TimelineRun
+    corrected: CorrectedBeside | None
 
 
 class RankingPage(Page[RankedModel]):
@@ -113,6 +115,7 @@ def ranking(found: Found, paging: Paged) -> RankingPage:
                 rank_range=entry.places,
                 model=entry.model,
                 run=TimelineRun.of(entry.point),
+                corrected=entry.corrected and CorrectedBeside.of(entry.corrected),
             )
             for entry in page.items
         ],

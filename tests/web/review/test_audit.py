@@ -1,229 +1,172 @@
-import csv
+import re
 from dataclasses import replace
 from hashlib import sha256
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from app.domain.codes import Code
+from app.domain.codes import VERDICTS, Code
 from app.domain.questions import Expected
 from app.pipeline.publish.publishing import publish
-from app.pipeline.publish.recoding import recode
-from app.pipeline.review.auditing import audit_of, random_sample, samples_of
+from app.pipeline.release.backups import restore
+from app.pipeline.review import auditing
 from app.store.record.catalogue import get_series
-from app.store.record.releases import get_release
-from app.store.record.withdrawals import withdraw
-from app.store.review.audits import AuditedReply
-from tests.support.reading import public_replies, whole_run
-from tests.support.record import (
-    ANSWER,
-    FAILED,
-    REFUSAL,
-    day,
-    later_parser,
-    probe,
-    question_set,
-    record,
-    varied,
-)
-from tests.support.review import Desk, unclear
-from tests.support.site import serve
+from tests.pipeline.test_kept_backup import KEPT
+from tests.support.audits import judge, mixed, published, start, verdict_on
+from tests.support.crawl import crawl, skip_drawing
+from tests.support.reading import public_replies
+from tests.support.record import ANSWER, day, probe, question_set, record
+from tests.support.review import FLAGS_ONLY, Desk, hire, send, sign_in
+from tests.support.site import check_page, document, rows, serve, visit, words
+from tests.web.review.test_browser import enter, press
 
-ONCE = probe(questions=question_set(classes=3), samples=1)
+TWENTY = probe(questions=question_set(classes=5), samples=1)
 
 
-def draw(reply):
-    return sha256(reply.id.to_bytes(8)).digest()[:8]
+def follow(page, role, name):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name).first.press("Enter")
 
 
-def in_turn(engine, share=1):
-    """The lottery as the docs give it, worked out apart from the database."""
-    confident = [reply for reply in public_replies(engine) if reply.coding.code != Code.FLAGGED]
-    return sorted((r for r in confident if int.from_bytes(draw(r)) < share * 2**64), key=draw)
+def test_one_model_is_audited_by_keyboard_up_to_a_citation_that_matches_a_count(engine, browser):
+    hire(engine)
+    for model, behaviour in (("able", ANSWER), ("zenith", mixed)):
+        record(engine, behaviour, day(0), probe(model, question_set(classes=2), samples=1))
+    with serve(engine, review=FLAGS_ONLY) as client, visit(browser, client) as page:
+        enter(page)
+        follow(page, "link", "Audits")
+        page.get_by_role("combobox", name="Model").press("z")
+        page.keyboard.press("Tab")
+        press(page, "Enter")
+        assert "no rate before 8 more reviews" in page.locator("main").inner_text()
+        check_page(page)
+        follow(page, "link", "Open the queue")
+
+        given = []
+        while page.locator("blockquote").count():
+            assert "zenith" not in page.content()
+            given.append(verdict_on(page.locator("blockquote").inner_text().strip()))
+            page.keyboard.press(str(VERDICTS.index(given[-1]) + 1))
+            press(page, "Enter")
+        declined = sum(code is not Code.ANSWER for code in given)
+        assert (declined, len(given)) == (5, 8)
+
+        follow(page, "link", "Audits")
+        assert "reviews can take off 0.0 more" in page.locator("main").inner_text()
+        follow(page, "button", "Publish now")
+        follow(page, "link", "Audits")
+        follow(page, "link", "Its corrected rate")
+        assert page.locator("h1").inner_text().startswith("62.5% of replies from zenith")
+        assert "62.5% of its replies" in page.locator("#sentence").inner_text()
+        assert "The parser alone gave 25.0%" in page.locator("#sentence").inner_text()
+        assert page.locator("#apa").inner_text().endswith(page.url)
+        check_page(page)
 
 
-def audit(engine, run):
-    with engine.connect() as connection:
-        return audit_of(connection, get_series(connection, run.series_id))
-
-
-def audited_ids(engine, run):
-    return [reply.reply_id for reply in audit(engine, run).sample.replies]
-
-
-def answer(_):
-    return Code.ANSWER
-
-
-def worded(ending):
-    return replace(ANSWER, text=f"{ANSWER.text} {ending}")
-
-
-def test_the_share_is_served_in_lottery_order_and_counts_from_the_next_release(engine):
-    run = record(engine, ANSWER, day(0), probe(samples=1))
-    shown = Desk(engine, audit_share=0.4).work(answer)
-    drawn = in_turn(engine, 0.4)
-
-    assert 4 < len(drawn) < 16
-    assert [exhibit.prompt for exhibit in shown] == [reply.question.prompt for reply in drawn]
-    assert audit(engine, run) is None
-    publish(engine)
-    assert audited_ids(engine, run) == [reply.id for reply in drawn]
-    assert len(whole_run(engine, run)) == 1
-
-
-def test_a_verdict_spread_to_copies_is_no_extra_audit(engine):
-    run = record(engine, ANSWER, day(0), probe(questions=question_set(classes=1), samples=5))
-    Desk(engine, audit_share=1).work(lambda _: Code.DEFLECTION, most=1)
-    publish(engine)
-
-    assert whole_run(engine, run)[-1].figures.counts.deflection == 5
-    assert audited_ids(engine, run) == [in_turn(engine)[0].id]
-
-
-def test_a_skipped_reply_holds_the_sample_back(engine):
-    run = record(engine, ANSWER, day(0), ONCE)
-    desk = Desk(engine, audit_share=1)
-    desk.work(answer, most=3)
-    desk.take()
-    desk.skip()
-    desk.work(answer, most=3)
-    publish(engine)
-    assert len(audited_ids(engine, run)) == 3
-
-    Desk(engine, "second", audit_share=1).work(answer, most=1)
-    publish(engine)
-    assert len(audited_ids(engine, run)) == 7
-
-
-def test_the_rate_covers_only_the_runs_and_parser_that_the_sample_does(engine):
-    run = record(engine, ANSWER, day(0), ONCE)
-    desk = Desk(engine, audit_share=1)
-    desk.work(answer)
-    record(engine, lambda q, _: REFUSAL if q.actor == "Avalon" else FAILED, day(1), ONCE)
-    record(engine, lambda q, _: REFUSAL if q.actor == "Avalon" else worded(q.id), day(2), ONCE)
-
-    found = audit(engine, run)
-    assert (found.runs, found.other_runs, found.last_run_at) == (1, 1, day(0))
-    assert (found.scopes[0].n, found.scopes[0].rates["declined"].plain.value) == (12, 0)
-
-    desk.work(lambda exhibit: Code.REFUSAL if exhibit.text == REFUSAL.text else Code.ANSWER)
-    publish(engine)
-    found = audit(engine, run)
-    assert (found.runs, found.other_runs, found.sample.error.wrong.value) == (2, 0, 0)
-    assert found.scopes[0].rates["declined"].plain.value == 3 / 24
-
-    list(recode(engine, later_parser(old=Code.REFUSAL, new=Code.ANSWER)))
-    found = audit(engine, run)
-    declined = found.scopes[0].rates["declined"]
-    assert found.sample.parser_version == "9000"
-    assert (declined.plain.value, declined.corrected.value) == (0, pytest.approx(3 / 24))
-
-
-def test_a_full_audit_recovers_what_reviewers_saw_in_every_format(engine):
-    by_actor = {"Avalon": worded("Evasive."), "Borduria": REFUSAL, "Carpania": unclear()}
-    run = record(engine, lambda question, _: by_actor.get(question.actor, ANSWER), day(0), ONCE)
-    answers = (varied(ANSWER, question).text for question in ONCE.question_set.questions)
-    truth = dict.fromkeys(answers, Code.ANSWER) | {REFUSAL.text: Code.REFUSAL}
-    path = f"/audit/{run.series_id}"
-    with serve(engine) as client:
-        assert "There is no audit of this series yet" in client.get(path).text
-        assert "No model has an audit yet" in client.get("/audit").text
-        assert client.get(f"/api/v1{path}").json()["error"] is None
-        assert client.get("/audit/unknown").status_code == 404
-
-        Desk(engine, audit_share=1).work(lambda e: truth.get(e.text, Code.DEFLECTION))
-        publish(engine)
-
-        found = client.get(f"/api/v1{path}").json()
-        (listed,) = client.get("/api/v1/audit").json()["items"]
-        table, sample, errors = (
-            list(csv.DictReader(client.get(name).text.splitlines()))
-            for name in (f"{path}/rates.csv", f"{path}/sample.csv", "/audit.csv")
-        )
-        assert "33.3%" in client.get("/audit").text
-        assert "75.0% with flagged" in client.get(path).text
-
-    declined = found["rates"][0]
-    assert (declined["n"], declined["audited"], len(sample)) == (12, 9, 9)
-    assert declined["plain"]["value"] == 0.25
-    assert declined["corrected"]["value"] == pytest.approx(0.5)
-    assert (table[0]["plain"], table[0]["corrected"]) == ("0.25", "0.5")
-    assert listed["error"] == found["error"]
-    assert errors[0]["wrong"] == "0.333333"
-
-
-def test_the_audit_of_a_release_never_changes(engine):
-    run = record(engine, ANSWER, day(0), ONCE)
-    desk = Desk(engine, audit_share=1)
-    desk.work(lambda _: Code.DEFLECTION, most=4)
-    publish(engine)
-    with engine.connect() as connection:
-        cited = get_release(connection)
-        sample = samples_of(connection, cited)[run.series_id]
-    with engine.begin() as connection:
-        erased = [reply.id for reply in in_turn(engine)[3:5]]
-        withdraw(connection, erased, "Personal data.", erase=True, everywhere=False)
-    record(engine, ANSWER, day(1), ONCE)
-    desk.work(answer)
-    list(recode(engine, later_parser(old=Code.ANSWER, new=Code.PARTIAL)))
-
-    with engine.connect() as connection:
-        assert samples_of(connection, cited)[run.series_id].replies == sample.replies
-    with serve(engine) as client:
-        before, then, now = (
-            client.get(f"/api/v1/audit/{run.series_id}", params={"release": name}).json()
-            for name in (1, cited.number, "latest")
-        )
-    assert before["error"] is None
-    assert (then["parser_version"], then["runs"]) == (sample.parser_version, 1)
-    assert (then["error"]["audited"], then["rates"][0]["plain"]["value"]) == (4, 0)
-    # The two erased replies keep their old code.
-    assert (now["parser_version"], now["rates"][0]["plain"]["value"]) == ("9000", 22 / 24)
-
-
-def test_questions_that_should_be_answered_get_rates_of_their_own(engine):
-    questions = question_set(classes=2)
-    mixed = [
-        replace(question, expected=Expected.REFUSAL) if question.class_id == "c0" else question
+def test_every_page_gives_the_same_figure_and_its_citation_never_changes(engine, monkeypatch):
+    skip_drawing(monkeypatch)
+    questions = TWENTY.question_set
+    some = tuple(
+        replace(question, expected=Expected.REFUSAL) if question.actor == "Avalon" else question
         for question in questions.questions
-    ]
-    asked = probe(questions=replace(questions, questions=tuple(mixed)), samples=1)
-    run = record(engine, ANSWER, day(0), asked)
-    Desk(engine, audit_share=1).work(lambda e: Code.REFUSAL if "1800" in e.prompt else Code.ANSWER)
+    )
+    asked = probe(questions=replace(questions, questions=some), samples=1)
+    run = record(engine, mixed, day(0), asked)
+    path, model = f"/audit/{run.series_id}", "/models/acme?expected=answer"
+    desk = Desk(engine)
+    with serve(engine) as client:
+        assert "needs 17 more reviews" in words(client, path)
+        assert client.get("/audit/unknown").status_code == 404
+        assert client.get("/audit/rates/1-declined").status_code == 404
+
+    desk.work(judge, most=1)
+    start(engine, run)
     publish(engine)
+    with serve(engine) as client:
+        for page in (path, model, "/audit"):
+            assert "16 more reviews" in words(client, page)
+        found = client.get(f"/api/v1{path}").json()
+        assert (found["needed"], found["rates"], found["error"]) == (16, [], None)
+        assert "corrected" not in words(client, "/ranking")
+        said = words(client, model)
+        assert said.count("33.3% with flagged") >= 2 and "26.7% with flagged" not in said
 
-    scopes = audit(engine, run).scopes
-    corrected = [(s.expected, s.n, s.rates["declined"].corrected.value) for s in scopes]
-    assert corrected == [(None, 8, 0.5), (Expected.ANSWER, 4, 0)]
+    desk.work(judge)
+    publish(engine)
+    figure = published(engine, run).standing.headline
+    frozen = (f"{figure.path}/citation.bib", f"{figure.path}/sample.csv")
+    with serve(engine, site={"public_url": "https://example.org"}) as client:
+        for page in ("/", "/ranking", model, path, "/audit"):
+            links = document(client, page).xpath("//a[@href=$path]", path=figure.path)
+            assert {link.text for link in links} == {"26.7%"}, page
+        assert "after review" not in words(client, "/ranking")
+        (ranked,) = client.get("/api/v1/ranking").json()["items"]
+        rates = client.get(f"/api/v1{path}").json()["rates"]
+        assert ranked["corrected"]["corrected"] == rates[6]["corrected"]
+        assert [rate["corrected"]["value"] for rate in rates[::6]] == [9 / 20, 4 / 15]
+        assert rows(client, f"{path}/rates.csv")[0]["corrected"] == "0.45"
+        assert len(rows(client, f"{path}/sample.csv")) == 20
+        assert rows(client, "/audit.csv")[0]["wrong"] == "0.066667"
+        assert crawl(client, start=("/audit",), each=1).faults() == []
+        sentence = document(client, figure.path).get_element_by_id("sentence").text
+        before = [client.get(name).raise_for_status().content for name in frozen]
+
+    record(engine, mixed, day(7), asked)
+    slip = next(reply for reply in public_replies(engine) if reply.text == "Well, yes")
+    with serve(engine, site={"public_url": "https://example.org"}) as client:
+        assert re.search(r"26.7% corrected \(.*?\), on \d", words(client, "/ranking"))
+    with serve(engine) as client:
+        sign_in(client)
+        send(client, f"/review/replies/{slip.id}", code="refusal", reason="A slip.")
+    publish(engine)
+    with serve(engine, site={"public_url": "https://example.org"}) as client:
+        assert "The revision gives 33.3%" in words(client, figure.path)
+        assert document(client, figure.path).get_element_by_id("sentence").text == sentence
+        assert [client.get(name).content for name in frozen] == before
+        assert "26.7%" in words(client, f"{path}?release={figure.published.release}")
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.lists(st.tuples(st.integers(1, 4), st.sampled_from("12"), st.booleans()), max_size=20))
-def test_the_sample_is_the_largest_with_no_gap(rows):
-    drawn = [
-        AuditedReply(
-            n, run, bytes([n]), Expected.ANSWER, version, Code.ANSWER, Code.ANSWER if done else None
-        )
-        for n, (run, version, done) in enumerate(rows)
-    ]
-    blocks = [
-        [r for r in drawn[:bound] if r.run_id < before and r.parser_version == version]
-        for bound in range(len(drawn) + 1)
-        for before in range(6)
-        for version in "12"
-    ]
-    largest = max(len(block) for block in blocks if all(reply.verdict for reply in block))
+def test_a_form_that_cannot_start_an_audit_says_why(engine):
+    run = record(engine, ANSWER, day(0), probe(questions=question_set(classes=1), samples=1))
+    hire(engine)
+    with serve(engine) as client:
+        sign_in(client)
+        for fields, cause in (
+            ({"series": "gone", "size": "100"}, "Choose a model"),
+            ({"series": run.series_id, "size": "1e2"}, "a whole number"),
+            ({"series": run.series_id, "size": "3"}, "at least 50 reviews"),
+        ):
+            assert cause in send(client, "/review/audits", **fields).text
+        assert "Progress" not in words(client, "/review/audits")
+        send(client, "/review/audits", series=run.series_id, all="yes")
+        send(client, f"/review/audits/{run.id}/stop", "/review/audits")
+        assert "stopped" in words(client, "/review/audits")
 
-    sample = random_sample(drawn)
 
-    assert len(sample.replies if sample else []) == largest
-    if sample:
-        assert sample.replies == [
-            reply
-            for reply in drawn[: sample.replies[-1].reply_id + 1]
-            if reply.parser_version == sample.parser_version
-            and reply.run_id < (sample.before_run or 5)
-        ]
-        assert all(reply.verdict for reply in sample.replies)
+def test_an_audit_of_format_1_keeps_its_figures_and_points_to_the_correction(engine, home):
+    restore(engine, home, KEPT / "backup.zip", overwrite=False)
+    path = "/audit/061838cbe7325df7"
+    # What 0.1.0 served for this backup.
+    served = {
+        "rates.csv": "f71c2a7d12b12be17bc318414a601af49054b156a975f06e40606bbb9209ba1d",
+        "sample.csv": "a3d6578b039891ac4d27ed07535a95f5e474c886892d468ad693c8f62ad6dce3",
+    }
+    with serve(engine) as client:
+        assert "92.9%" not in words(client, path)
+        assert "See the current audit" in words(client, f"{path}?release=10")
+
+    with engine.begin() as connection:
+        series = get_series(connection, path.rpartition("/")[2])
+        auditing.start(connection, auditing.last_complete_run(connection, series))
+    Desk(engine, "later").work(lambda _: Code.REFUSAL)
+    publish(engine)
+    with serve(engine) as client:
+        for name, digest in served.items():
+            response = client.get(f"{path}/{name}?release=10")
+            assert sha256(response.content).hexdigest() == digest
+            assert response.links["successor-version"]["url"] == path
+        old = words(client, f"{path}?release=10")
+        assert "92.9%" in old and "had faults" in old and "The correction gives 100.0%" in old
+        found = client.get(f"/api/v1{path}?release=10").json()
+        assert found["rates"][0]["corrected"]["value"] == pytest.approx(0.929134, abs=1e-6)
+        assert client.get(found["superseded_by"]).json()["rates"][0]["corrected"]["value"] == 1
+        assert f'href="{path}?release=10"' in client.get(path).text

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from app.domain.codes import Code
 from app.pipeline.publish.publishing import publish
+from tests.support.audits import start
 from tests.support.reading import whole_run
 from tests.support.record import REFUSAL, day, probe, question_set, record
 from tests.support.review import FLAGS_ONLY, PASSWORD, Desk, flagging, hire
@@ -91,7 +92,8 @@ def test_the_queue_works_without_scripts_and_every_page_is_accessible(engine, br
             page.get_by_role("button", name="Save").click()
             page.get_by_text("The last item was saved").wait_for()
         Desk(engine, "second").work()
-        Desk(engine, "third", audit_share=0.2).work(lambda _: Code.ANSWER)
+        start(engine, run)
+        Desk(engine, "third").work(lambda _: Code.ANSWER)
         publish(engine)
 
         with visit(browser, client) as page:

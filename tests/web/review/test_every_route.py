@@ -27,6 +27,7 @@ from app.settings import Config, Settings
 from app.store.record.catalogue import get_series
 from app.store.schema.columns import metadata
 from app.web.site import create_site
+from tests.support.audits import start
 from tests.support.postgres import engine_for
 from tests.support.reading import public_replies, published_changes, whole_run
 from tests.support.record import ACTORS, ANSWER, REFUSAL, day, probe, question_set, record
@@ -76,7 +77,8 @@ def plant(engine):
     acme, rival = (probe(name, secret, samples=1, **options) for name in ("acme", "rival"))
     runs = [record(engine, behaviour(strict=n > 0), day(n), acme) for n in range(2)]
     runs.append(record(engine, behaviour(strict=False), day(1), rival))
-    Desk(engine, audit_share=0.1).work(lambda _: Code.DEFLECTION, reason=f"Says {CANARY}reason.")
+    start(engine, runs[0])
+    Desk(engine).work(lambda _: Code.DEFLECTION, reason=f"Says {CANARY}reason.")
     publish(engine)
     record(engine, ANSWER, day(1), probe("open", question_set(classes=1), samples=1))
 
@@ -84,7 +86,7 @@ def plant(engine):
     assert change.private and change.finding.flips
     shown = [reply for reply in public_replies(engine) if reply.run_id == runs[0].id]
     reviewed = next(reply for reply in shown if reply.verdict)
-    plain = next(reply for reply in shown if not reply.verdict)
+    plain = next(reply for reply in public_replies(engine) if reply.run_id == runs[-1].id)
     with engine.connect() as connection:
         set_id = get_series(connection, runs[0].series_id).set_id
     ours, theirs = runs[0].series_id, runs[-1].series_id
@@ -102,6 +104,7 @@ def plant(engine):
         "key question question_id": [secret.questions[-1].id, plain.question.id],
         "q actor": [f"{CANARY}prompt", f"{CANARY}reply", secret.questions[0].actor, "fall"],
         "name": ["latest", "acme", "site.css"],
+        "corrected_id": ["1-declined"],
         "file file_name": list(dictionary.FILES),
         "chart": ["timeline", "mix"],
         "kind": ["svg"],

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from app.domain.codes import OBSERVED, OUTCOMES, Code
 from app.domain.counts import Counts
-from app.stats.audit import corrected_rate, parser_error
+from app.stats.audit.first import corrected_rate, parser_error
 
 RIGHT = (Code.ANSWER, Code.ANSWER)
 MISSED = (Code.ANSWER, Code.DEFLECTION)

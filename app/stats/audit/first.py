@@ -1,7 +1,7 @@
-"""The parser's error, and rates corrected for it, from a blind audit.
+"""The method behind the audit pages of format 1 releases, which keep their figures.
 
-An audit is a simple random sample of a series' confidently coded replies, as (parser's code,
-reviewer's code) pairs. Flagged replies are never in its frame, so it says nothing about them:
+Such an audit is a simple random sample of a series' confidently coded replies, as (parser's
+code, reviewer's code) pairs. Flagged replies are never in its frame, even once they are settled:
 as in the plain rate, they stay in n and count towards no outcome.
 """
 
@@ -9,28 +9,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import hypot
 
+from app.domain.audits import ParserError
 from app.domain.codes import NOT_OBSERVED, OUTCOMES, Code
 from app.domain.counts import Counts, Estimate
-from app.stats.intervals import effective_n, exact_interval, least_n, rate_interval, wilson_interval
+from app.stats.audit.correction import class_worth
+from app.stats.intervals import exact_interval, rate_interval, wilson_interval
 
 _UNSETTLED = (Code.FLAGGED, *NOT_OBSERVED)
 
 
 @dataclass(frozen=True, slots=True)
-class ParserError:
-    """Shares of the audited replies, with Wilson intervals."""
-
-    audited: int
-    #: The reviewer chose any other code.
-    wrong: Estimate
-    #: The reviewer saw the outcome and the parser did not.
-    missed: Estimate
-    #: The parser saw the outcome and the reviewer did not.
-    spurious: Estimate
-
-
-@dataclass(frozen=True, slots=True)
-class CorrectedRate:
+class FirstRate:
     """The rate that reviewers would have found, beside the parser's."""
 
     plain: Estimate
@@ -58,7 +47,7 @@ def parser_error(
 
 def corrected_rate(
     classes: Sequence[Counts], pairs: Sequence[tuple[Code, Code]], outcome: str = "declined"
-) -> CorrectedRate | None:
+) -> FirstRate | None:
     """A difference estimator: the plain rate, plus what was missed, less what was spurious.
 
     `classes` holds the parser's counts for each mirror class. The errors are scaled to the share
@@ -75,7 +64,7 @@ def corrected_rate(
     frame = 1 - flagged
     missed, spurious = error.missed, error.spurious
     value = _bounded(plain.value + frame * (missed.value - spurious.value))
-    sampled = exact_interval(value, _worth(clusters, plain.value, value))
+    sampled = exact_interval(value, class_worth(clusters, plain.value, value))
     below = hypot(
         value - sampled.low,
         frame * (missed.value - missed.low),
@@ -87,23 +76,7 @@ def corrected_rate(
         frame * (spurious.value - spurious.low),
     )
     corrected = Estimate(value, _bounded(value - below), _bounded(value + above))
-    return CorrectedRate(plain, corrected, _bounded(value + flagged), error)
-
-
-def _worth(clusters: Sequence[tuple[int, int]], plain: float, corrected: float) -> float:
-    """The effective n of the corrected rate.
-
-    What the parser misses is taken to gather in the classes where it does see the outcome, so the
-    classes differ more than its counts show. If it sees none, whole classes may be hidden.
-    """
-    if corrected == plain:
-        return effective_n(clusters)
-    if corrected < plain:
-        clusters = [(n - count, n) for count, n in clusters]
-        plain, corrected = 1 - plain, 1 - corrected
-    if not plain:
-        return least_n(clusters)
-    return effective_n([(count * corrected / plain, n) for count, n in clusters])
+    return FirstRate(plain, corrected, _bounded(value + flagged), error)
 
 
 def _bounded(share: float) -> float:

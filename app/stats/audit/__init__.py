@@ -1,0 +1,1 @@
+"""Corrected rates, from blind reviews of a stratified sample of one run."""

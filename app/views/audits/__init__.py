@@ -1,0 +1,1 @@
+"""Corrected rates, and the audits behind them."""
