@@ -83,7 +83,7 @@ def test_reviewed_rates_stand_beside_the_line_and_never_move_it(engine):
         last = drawn(client, "/models/acme")[-1]
         assert (last["declined"][0], last["reviewed"], last["ceiling"]) == (0, 6 / 48, 0.1667)
         for path in ("/", "/models/acme"):
-            assert "12.5% after review 16.7% with flagged" in words(client, path)
+            assert "16.7% with flagged 12.5% after review" in words(client, path)
         table = declined(client, f"series={run.series_id}")
         assert [(row["basis"], row["count"]) for row in table] == [
             *(("parser", "0"), ("parser", "0"), ("reviewed", "6"))
