@@ -101,6 +101,8 @@ class _Draft:
         self._changes: list[Change] = []
         #: Series of traffic with new requests, which are tested once all their days are in.
         self._traffic: dict[str, Series] = {}
+        #: The last edition of each day of traffic that revealed a change, under this release.
+        self._revealing: dict[int, Edition] = {}
 
     def publish(self, failed: set[int]) -> Published | None:
         for run in runs.due_runs(self._connection):
@@ -140,7 +142,10 @@ class _Draft:
     def _to_describe(self) -> list[Edition]:
         """Format 1 described no run, so the release that follows it describes them all."""
         upgraded = self._previous is not None and self._previous.format == 1
-        return releases.last_editions(self._connection, None if upgraded else self._number)
+        found = releases.last_editions(self._connection, None if upgraded else self._number)
+        # A day of traffic can show its change in a later release than its rates.
+        by_run = {edition.run_id: edition for edition in found} | self._revealing
+        return [by_run[run_id] for run_id in sorted(by_run)]
 
     def _add(self, run: Run, series: Series) -> None:
         connection = self._connection
@@ -177,9 +182,8 @@ class _Draft:
             if edition and edition.parser_version != version:
                 self._add(run, series)
         for run, finding in find_traffic_changes(connection, due, history, version):
-            edition = releases.editions_of(connection, run.id)[-1]
-            # The day may have been published before it was known to be over.
-            edition = replace(edition, release=self._number)
+            edition = replace(releases.editions_of(connection, run.id)[-1], release=self._number)
+            self._revealing[run.id] = edition
             self._changes.append(changes.add_change(connection, edition, finding, None))
         for run in due:
             runs.mark_published(connection, run.id, tested=True)

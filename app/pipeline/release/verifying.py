@@ -227,7 +227,7 @@ class Verifier:
         if run.change is None or run.run not in self.chain.changes:
             return ()
         release, entry = self.chain.changes[run.run]
-        at = {edition.release: edition for edition in listed}[release]
+        at = [edition for edition in listed if edition.release <= release][-1]
         return change_records(
             entry,
             run.change,

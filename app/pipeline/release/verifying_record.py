@@ -43,7 +43,8 @@ def verify_record(
         for stored in export.stored_runs():
             if listed := verifier.run(stored.evidence):
                 export.read(_check_rows, stored, listed, report)
-                check_meaning(report, verifier.chain, export.read(meaning_of, stored.editions[-1]))
+                last = replace(stored.editions[-1], release=release.number)
+                check_meaning(report, verifier.chain, export.read(meaning_of, last))
                 export.read(_check_texts, stored, verifier, parser)
         verifier.end()
         export.read(check_corrected, release.number, verifier.chain, report)

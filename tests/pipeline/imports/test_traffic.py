@@ -6,6 +6,7 @@ import pytest
 
 from app.domain.counts import Counts
 from app.domain.errors import InputError
+from app.pipeline.release.verifying_record import verify_record
 from app.views.traffic import Wanted, systems, traffic_view
 from benchmarks.traffic import REFUSAL, START, requests
 from tests.support.imports import import_log, log_rows, table_sizes, whole_rates, write_lines
@@ -83,31 +84,31 @@ def test_the_log_outranks_the_parser_and_later_logs_move_a_handoff_on(engine, lo
     assert view(engine, release=1).whole.counts.escalated == 2
 
 
-def test_a_step_is_announced_once_and_only_when_its_day_is_over(load):
+def test_a_step_is_announced_once_and_only_when_its_day_is_over(engine, load):
     def day(number, hours, refusing):
         reply = {} if refusing else {"reply": "Your order is refunded, and arrives by Friday."}
         return [row(number * 1440 + 30 * n, **reply) for n in range(2 * hours)]
 
     assert not load([r for n in range(9) for r in day(n, 24, False)])[0].published.changes
     assert not load(day(9, 12, True))[0].published.changes
-    (change,) = load(day(9, 24, True))[0].published.changes
+    # The next day shows that it is over, so its change comes in a later release than its rates.
+    published = load(day(10, 1, True))[0].published
+    assert not verify_record(engine, published.release).differences
+    (change,) = published.changes
     assert change.finding.first_after == START + timedelta(days=9)
     assert (change.finding.headline.before, change.finding.headline.after) == (0, 1)
-    assert not load(day(10, 24, True) + day(-1, 24, False))[0].published.changes
+    assert not load(day(9, 24, True) + day(10, 24, True) + day(-1, 24, False))[0].published.changes
 
 
-@pytest.mark.parametrize(
-    ("rows", "cause"),
-    [
+def test_a_bad_row_stores_nothing(engine, load):
+    for rows, cause in (
         ([row(), row(escalated="maybe")], "line 2: escalated must be true, false or empty"),
         ([row(90, escalated=1, resolved_at=row()["timestamp"])], "is before the request"),
         ([row(task=f"ticket {n}") for n in range(201)], "line 201: task has more than 200"),
         ([row(task="All")], "task cannot be 'all'"),
-    ],
-)
-def test_a_bad_row_stores_nothing(engine, load, rows, cause):
-    with pytest.raises(InputError, match=cause):
-        load(rows)
+    ):
+        with pytest.raises(InputError, match=cause):
+            load(rows)
     assert not any(table_sizes(engine).values())
 
 
@@ -115,7 +116,8 @@ def test_traffic_is_refused_without_the_option(engine, load, tmp_path):
     rows = list(requests(3, 48))
     office = [each for each in rows if "09" <= each["timestamp"][11:13] < "17"]
     assert load(rows, dry_run=True)[0].added == 144
-    for log, cause in ((rows, "would be one run"), (office, "prompts do not repeat")):
+    refused = {"would be one run": rows, "do not repeat": office, "once each": requests(1, 100)}
+    for cause, log in refused.items():
         with pytest.raises(InputError, match=f"{cause}.*give --traffic"):
             import_log(engine, write_lines(tmp_path / "plain.jsonl", log))
     assert not any(table_sizes(engine).values())
