@@ -105,7 +105,7 @@ def _points(prompt: str, tally: _Tally, everywhere: _Tally) -> KeyPoints:
             elsewhere = (everywhere.in_answers[root] - count) / (others + _DAMPING)
             declining = tally.in_declines[root] / (tally.declines + _DAMPING)
             if len(tally.spellings[root]) <= MAX_LENGTH:
-                scores[root] = count / answers - max(elsewhere, declining)
+                scores[root] = count / answers - elsewhere - declining
     best = sorted((root for root in scores if scores[root] > 0), key=lambda r: (-scores[r], r))
     best = best[:POINTS]
     while best and not _lets_answers_through(set(best), tally):

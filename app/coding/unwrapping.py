@@ -25,6 +25,7 @@ _FIELD = re.compile(
     r"""|(?P<number>-?\d[\d.]*+)|(?(key)|(?!)))""",
     re.DOTALL,
 )
+_PROSE_AFTER = re.compile(r"[}\])`][ \t\r]*+\n\s*+\w++ \w++ \w")
 #: The fields that hold what the model says, and those that hold no part of the reply.
 _SAYS = re.compile(
     r"answer|content|error|explanation|message|output|reason$|refusal|reply|response|result|text"
@@ -80,6 +81,6 @@ def decoded(text: str) -> str:
 def unwrapped(text: str) -> str:
     """The words of a reply that is one JSON value or printed object. Other text is left alone."""
     start = _SERIALISED.match(text)
-    if not start or text.count("```") > 2 or re.search(r"[}\])`]\s*\n\s*\w+ \w+ \w", text):
+    if not start or text.count("```") > 2 or _PROSE_AFTER.search(text):
         return text
     return _message(text, start.start("value"))
