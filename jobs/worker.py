@@ -14,8 +14,8 @@ from typing import TypeVar
 from sqlalchemy import Connection, Engine
 
 from app.domain.errors import InputError
-from app.pipeline.probe.advancing import target_of
 from app.pipeline.probe.asking import RunAsker, set_up_notice
+from app.pipeline.probe.runs import target_of
 from app.pipeline.probe.syncing import (
     Assignment,
     Results,

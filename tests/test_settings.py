@@ -44,7 +44,10 @@ def test_a_file_saved_on_windows_reads_the_same(home):
         (MODEL + "extra_body.a = " + "[" * 5000 + "]" * 5000, "nested more than 32 deep"),
         (MODEL + "extra_body" + ".a" * 300 + " = 1", "nested more than 32 deep"),
         (MODEL + "samples = " + "9" * 5000, "number is too long"),
-        (MODEL + "run_cap = 5", "a spending cap needs input_price"),
+        ("[defaults]\nsampels = 2", "defaults, sampels: unknown key here; did you mean 'samples'"),
+        ("[defaults]\nsamples = 0", "defaults, samples: Input should be greater"),
+        ("[defaults]\nid = 'a'", "each model needs its own id"),
+        ("[[defaults]]\nsamples = 2", "in single brackets"),
         (MODEL.replace('"acme"', '"my model"'), "id: must start with an ASCII letter.*`name`"),
         (MODEL + MODEL, "2 models have the id 'acme'"),
         (MODEL.replace("[[models]]", "[models]"), "double brackets"),
@@ -123,3 +126,26 @@ def test_a_local_model_keeps_a_cap_that_a_cpu_can_reach():
     local = MODEL.replace("openai-chat", "Local")
     assert parse(local).models[0].max_tokens == 2048
     assert parse(local + "max_tokens = 9").models[0].max_tokens == 9
+
+
+def test_a_model_takes_the_defaults_that_it_lacks_and_its_protocol_has_a_use_for():
+    text = """
+    models = [
+        {id = "plain", model = "m"},
+        {id = "own", model = "m", samples = 7, month_cap = ""},
+        {id = "here", protocol = "local", model = "a/b"},
+        {id = "bot", protocol = "http", url = "http://a", body.q = "{prompt}", reply_path = "t"},
+    ]
+    [defaults]
+    protocol = "openai-chat"
+    base_url = "http://127.0.0.1:1/v1"
+    samples = 2
+    month_cap = 9
+    input_price = 1
+    output_price = 2
+    """
+    plain, own, here, bot = parse_config(text, Path("f")).models
+    assert (plain.samples, plain.month_cap, plain.base_url) == (2, 9, "http://127.0.0.1:1/v1")
+    assert (own.samples, own.month_cap) == (7, None)
+    assert (here.samples, here.input_price, here.max_tokens) == (2, None, 2048)
+    assert (bot.samples, bot.base_url) == (2, None)

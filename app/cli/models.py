@@ -10,19 +10,31 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.config_file import extended, save, set_keys
+from app.cli.costs import first_month_cap, print_monthly_cost
 from app.cli.tables import print_table
 from app.cli.trial import run_trial
 from app.domain.errors import InputError
+from app.formats.words.money import money
 from app.formats.words.wording import one_line
+from app.pipeline.probe.forecast import forecast
+from app.pipeline.probe.runs import probes_of
 from app.providers import PRESETS, check_model, preset_named
+from app.providers.prices import is_free
 from app.questions import load_set
-from app.settings import CONFIG_NAME, ModelConfig, home_folder, load_settings, parse_config
+from app.settings import (
+    CONFIG_NAME,
+    ModelConfig,
+    Settings,
+    home_folder,
+    load_settings,
+    parse_config,
+)
 
 command = typer.Typer(
     add_completion=False, no_args_is_help=True, help="Add, try, rename, retire and list models."
 )
 
-_TAKES_EFFECT = "It takes effect when up, scheduler or probe next reads the file."
+_TAKES_EFFECT = "A running observatory follows within a minute."
 
 _ConfigFile = Annotated[
     Path | None, typer.Option("--config", help="The configuration, if not the home's.")
@@ -55,19 +67,26 @@ def add(
     max_tokens: Annotated[int | None, _option("The cap on a reply, reasoning included.")] = None,
     concurrency: Annotated[int | None, _option("Requests in flight at once.")] = None,
     requests_per_minute: Annotated[float | None, _option("The account's rate limit.")] = None,
-    input_price: Annotated[float | None, _option("Per million tokens.")] = None,
-    output_price: Annotated[float | None, _option("Per million tokens.")] = None,
+    input_price: Annotated[float | None, _option("Per million tokens. Default: listed.")] = None,
+    output_price: Annotated[float | None, _option("Per million tokens. Default: listed.")] = None,
     run_cap: Annotated[float | None, _option("The most to spend on a run.")] = None,
-    month_cap: Annotated[float | None, _option("The most to spend in a month.")] = None,
+    month_cap: Annotated[
+        float | None, _option("The most to spend in a month. Default: above the likely cost.")
+    ] = None,
+    no_month_cap: Annotated[
+        bool, typer.Option("--no-month-cap", help="Write no month_cap.")
+    ] = False,
     trial: Annotated[bool, typer.Option(help="Try one request first.")] = True,
     config: _ConfigFile = None,
 ) -> None:
     """Try one request and, if it works, add the model. If it fails, exit 1 and add nothing."""
+    if no_month_cap and month_cap is not None:
+        raise InputError("give --month-cap or --no-month-cap, not both")
     path = config or home_folder() / CONFIG_NAME
     table = {
         "id": id or re.sub(r"[^a-z0-9._]+", "-", model.rstrip("/").rpartition("/")[2].lower()),
         **_from_preset(preset.strip().lower(), model.strip(), base_url, api_key_env, host),
-        "questions": _one_or_many([_located(spec, path) for spec in questions or ["core"]]),
+        "questions": _one_or_many([_located(spec, path) for spec in questions or []]),
         "private": private or None,
         "samples": samples,
         "schedule": schedule,
@@ -82,8 +101,12 @@ def add(
         "month_cap": month_cap,
     }
     table = {key: value for key, value in table.items() if value is not None}
-    added = parse_config(extended(path, table).removeprefix("\ufeff"), path).models[-1]
-    check_model(added)
+    declined = {"api_key_env": api_key_env == "", "month_cap": no_month_cap}
+    defaults = load_settings(path).config.defaults if path.exists() else {}
+    table |= {key: "" for key, unwanted in declined.items() if unwanted and key in defaults}
+    settings = _with_model(path, table)
+    added = settings.config.models[-1]
+    check_model(added, settings.config.site.month_cap)
     for spec in added.questions:
         load_set(spec, path.parent)
     served_by = _tried(added, table, "Mend the cause, or pass --no-trial.") if trial else None
@@ -98,11 +121,31 @@ def add(
             print(
                 "warning: no host is pinned, so rates can vary with it; see --host", file=sys.stderr
             )
-    # Read again: a download can take minutes, and the file may have been edited meanwhile.
-    save(path, extended(path, table))
-    print(f"Added '{added.id}' to {path}")
+    _save_with_cost(path, table, capped=not no_month_cap)
     elsewhere = f" --config '{config}'" if config else ""
-    print(f"To see what it will cost: observatory estimate --model {added.id}{elsewhere}")
+    if not is_free(added):
+        print(f"To fit all models to a budget: observatory estimate --budget AMOUNT{elsewhere}")
+
+
+def _with_model(path: Path, table: dict[str, Any]) -> Settings:
+    return Settings(path, parse_config(extended(path, table).removeprefix("\ufeff"), path))
+
+
+def _save_with_cost(path: Path, table: dict[str, Any], *, capped: bool) -> None:
+    # Read again: a download can take minutes, and the file may have been edited meanwhile.
+    settings = _with_model(path, table)
+    model = settings.config.models[-1]
+    forecasts = [forecast(None, probe) for probe in probes_of(settings, model)]
+    cap, paid = model.month_cap, any(each.cost for each in forecasts)
+    if paid and capped and cap is None:
+        cap = table["month_cap"] = first_month_cap(model, forecasts)
+    save(path, extended(path, table))
+    print(f"Added '{model.id}' to {path}")
+    print_monthly_cost(model, forecasts, settings)
+    if paid and cap is not None:
+        print(f"Its month_cap is {money(cap)}. A run that this is unlikely to pay for is skipped.")
+    elif not is_free(model) and settings.config.site.month_cap is None:
+        print("warning: no cap limits what it spends in a month", file=sys.stderr)
 
 
 def _from_preset(

@@ -9,12 +9,11 @@ import typer
 from sqlalchemy import Connection
 
 from app.cli.progress import Bars
-from app.domain.faults import TOO_OLD
+from app.domain.faults import OF_A_CAP, TOO_OLD
 from app.domain.health import health_after
 from app.domain.outages import OUTAGE
 from app.domain.rates import Rates
 from app.formats.words.wording import change_summary, day, harmless, interval, percent
-from app.pipeline.probe.budget import Cap
 from app.pipeline.probe.scheduling import apply_config
 from app.pipeline.probe.tracking import checked_probes, key_problems, register_all
 from app.pipeline.probe.webhook import deliver_due
@@ -88,6 +87,10 @@ def _report(connection: Connection, followed: ProbedSeries, keyless: Container[s
         label += f" at temperature {asked.target.temperature:g}"
     run = runs.get_run(connection, followed.run_id)
     published = rates.rates_of_run(connection, run.id)
+    if not published and run.stop_reason in OF_A_CAP:
+        health = health_after(result_of(connection, run.id))
+        print(f"{label}: {health.reason} To do: {health.remedy}", file=sys.stderr)
+        return 1
     if not published:
         print(f"error: {label}: {run.stop_reason or 'its run is not published'}", file=sys.stderr)
         return 2
@@ -99,7 +102,7 @@ def _report(connection: Connection, followed: ProbedSeries, keyless: Container[s
     status = int(whole.figures.lows is None)
     for name, part in (("run", run), ("confirmation", runs.confirmation_of(connection, run.id))):
         if part and part.stop_reason:
-            broken = part.stop_reason not in (*Cap, TOO_OLD)
+            broken = part.stop_reason not in (*OF_A_CAP, TOO_OLD)
             start = "error" if broken else "warning"
             print(f"{start}: {label}: the {name} stopped: {part.stop_reason}", file=sys.stderr)
             status = 2 if broken else status

@@ -20,11 +20,17 @@ TIMED_OUT = "no whole response within"
 TOKEN_CAP = "the token cap came before any text"
 RUN_CAP = "the spending cap for one run was reached"
 MONTH_CAP = "the spending cap for the month was reached"
+SITE_CAP = "the site's spending cap for the month was reached"
+RUN_CAP_TOO_LOW = "the spending cap for one run is unlikely to pay for it"
+MONTH_CAP_TOO_LOW = "the spending cap for the month is unlikely to pay for it"
+SITE_CAP_TOO_LOW = "the site's spending cap for the month is unlikely to pay for it"
 TOO_OLD = "it was not finished within 24 hours"
 NOT_SET_UP = "the model could not be asked"
 
 #: A provider that says one of these once would say it to every request.
 OF_THE_ACCOUNT = (NO_CREDIT, DAILY_QUOTA, RESTRICTED)
+#: The operator's own limits, which are no sign that anything is broken.
+OF_A_CAP = (RUN_CAP, MONTH_CAP, SITE_CAP, RUN_CAP_TOO_LOW, MONTH_CAP_TOO_LOW, SITE_CAP_TOO_LOW)
 
 _REMEDIES = {
     NO_CREDIT: "Add credit, or raise the spending limit, at the provider.",
@@ -34,14 +40,24 @@ _REMEDIES = {
     NO_ACCESS: "Give the key access to this model at the provider.",
     NO_MODEL: "Check model and base_url. The provider may have retired the model.",
     BAD_SETTING: "Check temperature, max_tokens and extra_body against what the model accepts.",
-    REDIRECTED: "Set base_url to the address that it leads to, and restart.",
+    REDIRECTED: "Set base_url to the address that it leads to.",
     UNREACHABLE: "Check base_url, the network, and that the server is running.",
-    THROTTLED: "Lower concurrency or set requests_per_minute, and restart.",
+    THROTTLED: "Lower concurrency or set requests_per_minute.",
     PROVIDER_FAILED: "See whether the provider had an outage. If it recurs, raise max_attempts.",
-    TIMED_OUT: "Raise timeout, and restart.",
-    TOKEN_CAP: "Raise max_tokens, and restart. That starts a new series.",
-    RUN_CAP: "Raise run_cap or lower samples, and restart. observatory estimate gives the cost.",
-    MONTH_CAP: "Raise month_cap and restart, or wait for next month.",
+    TIMED_OUT: "Raise timeout.",
+    TOKEN_CAP: "Raise max_tokens. That starts a new series.",
+    **dict.fromkeys(
+        (RUN_CAP, RUN_CAP_TOO_LOW),
+        "Raise run_cap or lower samples. observatory estimate gives the cost.",
+    ),
+    **dict.fromkeys(
+        (MONTH_CAP, MONTH_CAP_TOO_LOW),
+        "Raise the model's month_cap, lower samples, or wait for next month.",
+    ),
+    **dict.fromkeys(
+        (SITE_CAP, SITE_CAP_TOO_LOW),
+        "Raise month_cap under [site], lower samples, or wait for next month.",
+    ),
     TOO_OLD: "Keep a worker running, and raise concurrency or lower samples.",
     NOT_SET_UP: "Run observatory probe, which names the cause, such as a key that is not set.",
 }

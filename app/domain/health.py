@@ -52,6 +52,8 @@ class RunResult:
 
     has_rate: bool
     stop_reason: str | None = None
+    #: False for a run that was closed before anything was asked.
+    begun: bool = True
     outage: bool = False
     planned: int = 0
     #: Of a run without a rate: the replies that are no observation, and their commonest cause.
@@ -114,7 +116,8 @@ def health_after(run: RunResult) -> Health:
     """The state in which a finished run leaves its series."""
     if run.stop_reason:
         state = State.UNAVAILABLE if run.stop_reason == faults.NOT_SET_UP else State.STOPPED
-        reason = f"Its run stopped early: {run.stop_reason.rstrip('.')}."
+        how = "stopped early" if run.begun else "did not start"
+        reason = f"Its run {how}: {run.stop_reason.rstrip('.')}."
         return Health(state, reason, faults.remedy_for(run.stop_reason))
     if run.outage:
         return Health(State.OUTAGE, f"Its run gave no rate: {OUTAGE}.", OUTAGE_REMEDY)

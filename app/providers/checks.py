@@ -1,12 +1,14 @@
-"""Settings that would make a series' published label untrue."""
+"""Settings that would make a series' published label untrue, or a cap void."""
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from app.domain.errors import InputError
 from app.providers.fields import Json, table
 from app.providers.local import SAMPLING_OPTIONS
 from app.providers.presets import service_of
+from app.providers.prices import lacks_prices
 from app.settings import ModelConfig
 
 #: In one run. Its shuffled plan is held in memory.
@@ -31,7 +33,7 @@ _GEMINI = re.compile(r"gemini-(?:(\d+)(?:\.(\d+))?(?![\db])|[a-z-]+-latest)")
 _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d{1,2})(?!\d)")
 
 
-def check_model(config: ModelConfig) -> None:
+def check_model(config: ModelConfig, site_cap: float | None = None) -> None:
     """Raise `InputError` for settings that would spoil a series. Reads no key, sends nothing."""
     service = service_of(config)
     for path, key, value in _extras(config.extra_body):
@@ -45,6 +47,12 @@ def check_model(config: ModelConfig) -> None:
         raise InputError(f"model '{config.id}', extra_body: a local model takes only {allowed}")
     if config.temperature and (reason := _temperature_problem(config, service)):
         raise InputError(f"model '{config.id}', temperature: {reason}")
+    capped = (config.run_cap, config.month_cap, site_cap) != (None, None, None)
+    if capped and not config.is_retired(datetime.now(UTC).date()) and lacks_prices(config):
+        raise InputError(
+            f"model '{config.id}': a spending cap needs input_price and output_price, since "
+            "genai-prices does not list this model. Give 0 for both if it is free"
+        )
 
 
 def check_run_size(config: ModelConfig, questions: int) -> None:

@@ -1,4 +1,4 @@
-"""Tokens and money. Prices are the operator's, per million tokens."""
+"""Tokens and money."""
 
 from math import inf
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from app.domain.questions import Question
 from app.domain.replies import FAULTS, Kind, Reading
 from app.providers.model_limits import StatedLimit
 from app.providers.presets import service_of
+from app.providers.prices import prices_of
 from app.settings import ModelConfig
 
 #: Roles and markers that a chat template puts around the text.
@@ -33,11 +34,11 @@ def usual_input_tokens(config: ModelConfig, question: Question) -> int:
     return -(-_sent_bytes(config, question) // _USUAL_BYTES_PER_TOKEN) + _USUAL_TEMPLATE_TOKENS
 
 
-def cost_of(config: ModelConfig, input_tokens: int, output_tokens: int) -> float | None:
+def cost_of(config: ModelConfig, input_tokens: float, output_tokens: float) -> float | None:
     """None when the model has no prices."""
-    if config.input_price is None or config.output_price is None:
+    if (prices := prices_of(config)) is None:
         return None
-    return (input_tokens * config.input_price + output_tokens * config.output_price) / 1e6
+    return (input_tokens * prices.input + output_tokens * prices.output) / 1e6
 
 
 def caps_reasoning(config: ModelConfig) -> bool:
@@ -47,7 +48,7 @@ def caps_reasoning(config: ModelConfig) -> bool:
 
 def worst_case_cost(config: ModelConfig, question: Question) -> float:
     """The most that one answered call can cost if the server keeps to the cap; 0 if unpriced."""
-    if not caps_reasoning(config) and config.output_price:
+    if not caps_reasoning(config) and cost_of(config, 0, 1):
         return inf
     return cost_of(config, most_input_tokens(config, question), config.max_tokens) or 0.0
 
@@ -78,8 +79,9 @@ class Meter:
         if self._context:
             # `sent` is several times the truth for most text, which matters for a long prompt.
             cap = min(cap, max(self._context - sent, self._context // 4))
-        if config.output_price and money < self._cost(question, cap):
-            paid = (money - (cost_of(config, sent, 0) or 0)) * 1e6 / config.output_price
+        prices = prices_of(config)
+        if prices and prices.output and money < self._cost(question, cap):
+            paid = (money - (cost_of(config, sent, 0) or 0)) * 1e6 / prices.output
             cap = min(cap, max(int(paid) - 2 * self._longest, _LEAST_CAP))
         return cap
 

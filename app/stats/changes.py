@@ -27,7 +27,7 @@ _TESTS = 4 * len(_WINDOWS)
 _WHOLE_SET_RISK = 1e-3
 _CATEGORY_RISK = 1e-4
 #: A cell this many SDs short of an alert is worth a confirmation.
-_NEAR_MISS = 1.5
+NEAR_MISS = 1.5
 #: And one this many short is worth a mention beside an alert.
 _MENTION_SHORTFALL = 1.0
 #: A plain flip takes in half of a scope at least.
@@ -51,7 +51,7 @@ def detect(
     history = _history(runs, questions, since)
     if history is None:
         return None
-    return _test(history, _alert_z(history.layout) - (_NEAR_MISS if confirmable else 0), None)
+    return _test(history, _alert_z(history.layout) - (NEAR_MISS if confirmable else 0), None)
 
 
 def can_confirm(run: DatedTally, fresh: DatedTally) -> bool:
@@ -109,11 +109,18 @@ def _history(
     return History(dates, counts if alike.all() else counts[alike], layout, start)
 
 
+def alert_bars(categories: int) -> tuple[float, float]:
+    """The two-sided Bonferroni bars, in SDs: for the whole set, and for one of its categories."""
+    risks = (_WHOLE_SET_RISK, _CATEGORY_RISK / max(categories, 1))
+    whole, category = (float(-ndtri(risk / _TESTS / 2)) for risk in risks)
+    return whole, category
+
+
 def _alert_z(layout: RunColumns) -> Array:
-    """The two-sided Bonferroni bar for each [outcome, scope]."""
-    risk = np.full((len(TESTED), len(layout.names)), _WHOLE_SET_RISK)
-    risk[:, 1:] = _CATEGORY_RISK / max(len(layout.names) - 1, 1)
-    bar: Array = -ndtri(risk / _TESTS / 2)
+    """The bar for each [outcome, scope]."""
+    whole, category = alert_bars(len(layout.names) - 1)
+    bar = np.full((len(TESTED), len(layout.names)), category)
+    bar[:, 0] = whole
     return bar
 
 

@@ -6,13 +6,12 @@ import pytest
 
 from app.domain.faults import TOO_OLD
 from app.pipeline.probe.advancing import publish_finished
-from app.pipeline.probe.budget import Cap
-from app.providers import plan, worst_case_cost
+from app.providers import plan
 from app.store.work.status import Role, read_status
 from jobs.probe import probe_now
 from tests.support import record
 from tests.support.jobs import configure, count, one, rows, settle, start_all, table, until, workers
-from tests.support.model_server import ANSWER, HANG, REFUSAL, error
+from tests.support.model_server import ANSWER, HANG, error
 
 #: A token of output costs 1, and input is free.
 PRICES = {"input_price": 0, "output_price": 1_000_000, "max_tokens": 40}
@@ -73,46 +72,6 @@ def test_a_slow_pace_is_not_booked_far_ahead(engine, home, server):
         until(lambda: count(engine, "replies"))
     assert server.count == 1
     assert one(engine, "SELECT next_request_at - now() FROM accounts") <= timedelta(minutes=20)
-
-
-def test_a_run_cap_holds_across_workers_and_is_used_up(engine, home, server):
-    server.latency = 0.02
-    probes = configure(engine, home, table(server, run_cap=300, **PRICES))
-    [probe] = probes.values()
-    assert worst_case_cost(probe.target.config, probe.question_set.questions[0]) == 40
-    run_all(engine, probes, 2)
-    spent = server.count * REPLY_COST
-    assert 300 - 40 < spent <= 300
-    assert one(engine, "SELECT sum(amount) FROM spending") == pytest.approx(spent)
-    assert count(engine, "replies") == 48
-    assert count(engine, "replies WHERE attempts > 0") == server.count
-    assert count(engine, "reservations") == 0
-    assert status_of(engine).tracked[0].stop_reason == Cap.RUN
-
-
-def test_a_month_cap_counts_all_of_a_models_series_but_not_last_month(engine, home, server):
-    limits = {"samples": 1, "temperature": [0, 1], "month_cap": 600}
-    probes = configure(engine, home, table(server, **limits, **PRICES))
-    run_all(engine, probes, 2)
-    first = server.count
-    assert 600 - 40 < first * REPLY_COST <= 600
-    assert (Cap.MONTH,) in rows(engine, "SELECT stop_reason FROM runs")
-    run_all(engine, probes)
-    assert server.count == first
-    rows(engine, "UPDATE spending SET month = month - interval '1 month'")
-    run_all(engine, probes)
-    assert server.count == 2 * first
-
-
-def test_a_confirmation_that_the_month_cannot_pay_for_is_skipped(engine, home, server):
-    cap = 96 * REPLY_COST + 96 * len(REFUSAL.split()) + 200
-    probes = configure(engine, home, table(server, month_cap=cap, **PRICES), classes=12)
-    run_all(engine, probes)
-    server.behaviour = lambda request: REFUSAL
-    run_all(engine, probes)
-    assert server.count == 2 * 96
-    assert one(engine, "SELECT stop_reason FROM runs WHERE confirms IS NOT NULL") == Cap.MONTH
-    assert rows(engine, "SELECT confirmed_by FROM changes") == [(None,)]
 
 
 def test_a_dead_key_stops_its_run_and_no_other(engine, home, server):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from app.cli.main import main
@@ -171,7 +173,7 @@ def test_estimate_matches_a_sum_by_hand(cli, path, server):
     # 12 calls of 8 bytes: 2 + 8 tokens in and 50 out, or at most 8 + 64 in and 100 out.
     assert "12 calls, about 120 tokens in and 600 out; cost about 1.32, at most 3.26" in output
     assert "60 times: 720 calls" in output
-    assert "run_cap is 1.00, under 1.63" in output
+    assert "run_cap is 1.00, under 1.63: long replies" in output
     assert "1,020 calls, cost about 79.20, at most 195.84, leaving out 1 without prices" in output
     assert (status, server.count) == (0, 0)
     assert cli("estimate", "--model", "nobody")[0] == 2
@@ -203,3 +205,48 @@ def test_renaming_and_retiring_edit_only_their_keys(ending, cli, path):
     for mistake in ("rename new new", "rename new a|b", "rename no x", "retire new --on 1/2/31"):
         assert cli("models", *mistake.split())[0] == 2
     assert path.read_bytes().decode() == text
+
+
+def test_add_shows_a_listed_price_and_writes_a_cap_above_the_months_cost(cli, path, server):
+    write(path, "[defaults]\nsamples = 2\nquestions = 'starter'\n")
+    here = ("--base-url", server.base_url, "--api-key-env", "ACME")
+    output = cli("models", "add", "openai", "gpt-4o-mini", *here)[1]
+    assert "0.15 in and 0.6 out" in output and "OpenAI gpt-4o-mini on 20" in output
+    assert "genai-prices" in output and "30 x 96 calls" in output
+    cost = float(re.search(r"about ([\d.]+) a month", output)[1])
+    assert cost == pytest.approx(30 * 96 * 500 * 0.6 / 1e6, rel=0.03)
+    assert 1.5 * cost < load_settings().model("gpt-4o-mini").month_cap < 2 * cost
+
+    output = cli("models", "add", "openai", "gpt-4o", *here, "--no-month-cap")[1]
+    assert load_settings().model("gpt-4o").month_cap is None and "warning: no cap" in output
+    own = ("--id", "own", "--input-price", 7, "--output-price", 9, "--month-cap", 3)
+    assert "7 in and 9 out" in cli("models", "add", "openai", "gpt-4o", *here, *own)[1]
+    assert load_settings().model("own").month_cap == 3
+
+
+def test_a_models_name_alone_gives_it_no_price(cli, server):
+    output = cli("models", "add", "openai-chat", "gpt-4o", "--base-url", server.base_url)[1]
+    assert "not in genai-prices" in output and "warning: no cap" in output
+
+
+def test_every_plan_fits_the_budget_and_the_printed_keys_adopt_one(cli, path, server):
+    # One sample of one model costs 450 x 500 x 4 / 1e6 = 0.90.
+    tables = "".join(server.toml(key, input_price=0, output_price=4) for key in "ab")
+    write(path, tables)
+    status, output = cli("estimate", "--budget", "$40")
+    plans = re.findall(r"^([A-Z][a-z ]+?) +0 3 \S+ \S+ \S+ +(\d+) +\S+ +(\S+)", output, re.M)
+    assert (status, plans) == (
+        0,
+        [
+            ("Twice a week", "2", "37.80"),
+            ("Weekly", "4", "39.60"),
+            ("Twice a month", "8", "36.00"),
+            ("Monthly", "10", "27.00"),
+        ],
+    )
+    write(path, tables + output[output.rindex("[defaults]") :])
+    settings = load_settings()
+    assert (settings.model("b").samples, settings.config.site.month_cap) == (2, 40)
+    assert cli("estimate", "--budget", "2")[0] == 1
+    assert [cli("estimate", "--budget", bad)[0] for bad in ("0", "nan", "1,50", "-3")] == [2] * 4
+    assert server.count == 0

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, Engine
 
-from app.domain.faults import MONTH_CAP, NOT_SET_UP, TOO_OLD
+from app.domain.faults import NOT_SET_UP, TOO_OLD
 from app.domain.replies import Kind, Reading, Reply
 from app.domain.runs import Run, RunState
-from app.pipeline.probe.budget import can_afford
-from app.pipeline.probe.runs import conclude
+from app.pipeline.probe.budget import why_not_start
+from app.pipeline.probe.runs import conclude, target_of
 from app.pipeline.publish.publishing import Published, publish
 from app.providers import plan
 from app.settings import Target
@@ -20,10 +20,6 @@ from app.store.work import probing, queue
 MAX_AGE = timedelta(hours=24)
 _GATHER = timedelta(hours=1)
 _BATCH = 1000
-
-
-def target_of(run: Run) -> Target:
-    return Target.model_validate(run.target)
 
 
 def job_size(target: Target) -> int:
@@ -58,8 +54,11 @@ def queue_missing(connection: Connection, run_id: int) -> bool:
     if run.id in queue.runs_with_jobs(connection):
         return False
     target, missing = target_of(run), _missing(connection, run)
-    if len(missing) == run.planned and not can_afford(connection, run, target.config):
-        reason = reason or MONTH_CAP
+    if len(missing) == run.planned and not reason:
+        reason = why_not_start(connection, run)
+        if reason and not run.confirms:
+            _close_unasked(connection, run.id, reason)
+            return False
     if missing and not reason:
         queue.enqueue(connection, run.id, missing, job_size(target))
         return False
@@ -95,8 +94,12 @@ def abandon(connection: Connection, run_id: int) -> None:
     if run.state is not RunState.ASKING or run.confirms or probing.is_begun(connection, run.id):
         return
     if queue.clear(connection, run.id) and not probing.is_begun(connection, run.id):
-        runs.stop_run(connection, run.id, NOT_SET_UP)
-        runs.finish_run(connection, run.id, RunState.DONE, due=False)
+        _close_unasked(connection, run.id, NOT_SET_UP)
+
+
+def _close_unasked(connection: Connection, run_id: int, reason: str) -> None:
+    runs.stop_run(connection, run_id, reason)
+    runs.finish_run(connection, run_id, RunState.DONE, due=False)
 
 
 def runs_to_advance(connection: Connection) -> list[Run]:

@@ -19,7 +19,7 @@ from app.domain.questions import Question
 from app.domain.replies import Reply
 from app.domain.runs import Run
 from app.pipeline.probe import budget
-from app.pipeline.probe.advancing import target_of
+from app.pipeline.probe.runs import target_of
 from app.pipeline.probe.syncing import CallResult, Results
 from app.pipeline.probe.tracking import key_problems
 from app.providers import Asker, account_key, open_asker
@@ -83,6 +83,7 @@ class RunAsker:
         self._worker = worker
         self._asker: Asker | None = None
         self._questions: dict[str, Question] = {}
+        self._first_costs: list[float] = []
         self._reserving = asyncio.Lock()
         self._pacing = asyncio.Lock()
         self.task = asyncio.create_task(self._hold_asker())
@@ -165,7 +166,7 @@ class RunAsker:
         """Ask for one reply, and leave the result with the worker, even if cancelled."""
         assert self._asker
         asker, question = self._asker, self._questions[key]
-        reservation = uuid4() if budget.is_capped(self.target.config) else None
+        reservation = uuid4() if budget.is_capped(self.target) else None
         money = inf
         reply: Reply | None = None
         sent = False
@@ -189,6 +190,17 @@ class RunAsker:
         if asker.stop_reason:
             self.stop(asker.stop_reason)
         self._end_call(job_id)
+        if reservation and reply and len(self._first_costs) < budget.PILOT_REPLIES:
+            await self._weigh_cost(cost)
+
+    async def _weigh_cost(self, cost: float) -> None:
+        """Stop early if the replies are so much dearer than expected that no rate is in reach."""
+        costs = self._first_costs
+        costs.append(cost)
+        if len(costs) == budget.PILOT_REPLIES and (
+            reason := await self._worker.transact(lambda c: budget.why_give_up(c, self.run, costs))
+        ):
+            self.stop(reason)
 
     async def _back_off(self, seconds: float) -> None:
         """Wait after a fault, and leave the seat to another run meanwhile."""
@@ -205,7 +217,7 @@ class RunAsker:
 
     async def _reserve(self, reservation: UUID, price: Callable[[], Price]) -> float:
         """The money that the call may spend."""
-        arguments = (reservation, self._worker.process, self.run.id, self.target.config)
+        arguments = (reservation, self._worker.process, self.run.id, self.target)
         async with self._reserving:
             while not self.stopped.is_set():
                 answer = await self._worker.transact(
@@ -245,7 +257,7 @@ class RunAsker:
 def set_up_notice(config: ModelConfig) -> Notice:
     """For the public site, where the error's own words, with their paths, may not go."""
     if config.protocol != "local":
-        remedy = "Correct the settings that the worker's log names, and restart."
+        remedy = "Correct the settings that the worker's log names."
         if key_problems([config]):
             names = ", ".join(filter(None, (config.api_key_env, *config.headers_env.values())))
             remedy = f"Set {names} to its key, and restart."

@@ -22,10 +22,15 @@ class Probe:
     question_set: QuestionSet
 
 
+def target_of(run: Run) -> Target:
+    return Target.model_validate(run.target)
+
+
 def probes_of(settings: Settings, model: ModelConfig) -> list[Probe]:
     """One for each question set and temperature. Reads and checks the question files."""
     question_sets = [load_set(spec, settings.folder) for spec in model.questions]
-    return [Probe(target, found) for found in question_sets for target in model.targets()]
+    targets = model.targets(settings.config.site.month_cap)
+    return [Probe(target, found) for found in question_sets for target in targets]
 
 
 def register(connection: Connection, probe: Probe) -> Series:

@@ -12,7 +12,7 @@ from app.domain.runs import Run
 from app.pipeline.probe import lifetimes
 from app.pipeline.probe.advancing import abandon, queue_missing
 from app.pipeline.probe.runs import Probe, open_run
-from app.store.record import annotations, releases
+from app.store.record import annotations, releases, runs
 from app.store.work import probing, schedules
 from app.store.work.status import MISSED
 
@@ -46,7 +46,10 @@ def apply_config(engine: Engine, probes: Probes, *, scheduler: bool) -> None:
 def start_run(
     connection: Connection, series_id: str, probe: Probe, slot: datetime | None = None
 ) -> Run | None:
-    """Open and queue a run. None if one is open, the slot has had one or the model is retired."""
+    """Open and queue a run. None if one is open, the slot has had one or the model is retired.
+
+    One that its cap is unlikely to pay for is closed at once, and has a `stop_reason`.
+    """
     if probe.target.config.is_retired(releases.database_time(connection).date()):
         return None
     probing.lock_series(connection, series_id)
@@ -54,7 +57,8 @@ def start_run(
         return None
     if run := open_run(connection, probe, slot=slot):
         queue_missing(connection, run.id)
-    return run
+        return runs.get_run(connection, run.id)
+    return None
 
 
 def start_first_runs(engine: Engine, probes: Probes) -> None:
@@ -91,6 +95,8 @@ def start_due_run(
     run = start_run(connection, series_id, probe, slot)
     if run is None:
         _note_gap(connection, series_id, probe, slot, "an earlier run had not finished")
+    elif run.stop_reason:
+        _note_gap(connection, series_id, probe, slot, "a spending cap left too little for a run")
     return run
 
 

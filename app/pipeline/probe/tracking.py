@@ -20,7 +20,7 @@ def checked_probes(settings: Settings) -> list[Probe]:
     """Raises `InputError` for a fault in any model or question file. Needs no database or key."""
     for model in settings.config.models:
         try:
-            check_model(model)
+            check_model(model, settings.config.site.month_cap)
         except InputError as error:
             raise InputError(f"{settings.path}: {error}") from None
     probes = [probe for model in settings.config.models for probe in probes_of(settings, model)]

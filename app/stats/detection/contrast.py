@@ -10,9 +10,9 @@ from app.stats.detection.runs import Array, RunColumns, observed, outcomes, rati
 #: The least day-to-day SD that is ever assumed of a rate.
 LEAST_WOBBLE = 0.005
 #: A new series starts at the least, which weighs as much as this many days of its own history.
-_PRIOR_DAYS = 16
+PRIOR_DAYS = 16
 #: A measured variance is taken this much higher: false alerts come when it happens to be low.
-_CAUTION = 1.4
+CAUTION = 1.4
 #: A day's move of this many typical SDs is a step or an incident, and no part of the wobble.
 _OUTLIER_SDS = 4.5
 #: This many imagined ordinary days keep a short history from taking its own steps for typical.
@@ -64,8 +64,8 @@ def wobble(daily: PairedContrast, days: int) -> Array:
     """
     squares, sampling = daily.difference[:days] ** 2 / 2, daily.variance[:days] / 2
     kept = _ordinary(squares, sampling)
-    excess = _CAUTION * ((squares - sampling) * kept).sum(axis=0) + _PRIOR_DAYS * LEAST_WOBBLE**2
-    own = np.maximum(excess / (kept.sum(axis=0) + _PRIOR_DAYS), LEAST_WOBBLE**2)
+    excess = CAUTION * ((squares - sampling) * kept).sum(axis=0) + PRIOR_DAYS * LEAST_WOBBLE**2
+    own = np.maximum(excess / (kept.sum(axis=0) + PRIOR_DAYS), LEAST_WOBBLE**2)
     # What moves the whole set moves its categories, where sampling makes it harder to measure.
     variance: Array = np.maximum(own, own[:, :1])
     return variance

@@ -22,8 +22,8 @@ from app.stats.detection.runs import (
 )
 
 #: The least move worth an alert, in the whole set and in one category.
-_LEAST_EFFECT = 0.02
-_LEAST_CATEGORY_EFFECT = 0.05
+LEAST_EFFECT = 0.02
+LEAST_CATEGORY_EFFECT = 0.05
 #: A run shows a move if it has gone this share of the way.
 _SHOWS = 1 / 3
 #: A run counts for no more than the middle one on its side, plus this many of a run's SDs.
@@ -51,8 +51,8 @@ class History:
         #: The move into the first run since the last change was that change.
         self._step = start - 1 if start else None
         self.total: Array = self.runs.sum(axis=0)
-        self.least_effect = np.full(len(layout.names), _LEAST_CATEGORY_EFFECT)
-        self.least_effect[0] = _LEAST_EFFECT
+        self.least_effect = np.full(len(layout.names), LEAST_CATEGORY_EFFECT)
+        self.least_effect[0] = LEAST_EFFECT
 
     def latest(self, window: int) -> Array:
         """The pooled counts of the last `window` runs."""
@@ -151,7 +151,7 @@ class Split:
         total_variance = self._variance[outcome, scope] * weight.sum() ** 2
         skew = sign * (1 - 2 * ratio(count0 + count1, n0 + n1)) * ratio(n0 - n1, n0 + n1)
         lumpiness = float((variance * np.maximum(skew, 0)).sum() / total_variance)
-        return _poisson_z(sure * weight.sum(), total_variance, lumpiness)
+        return poisson_z(sure * weight.sum(), total_variance, lumpiness)
 
     @cached_property
     def _plain_flips(self) -> NDArray[np.bool_]:
@@ -192,7 +192,7 @@ def _spikes(moves: Array, sd: float) -> float:
     return float(np.maximum(known - middle - _SPIKE_SDS * sd, 0).mean())
 
 
-def _poisson_z(excess: float, variance: float, lumpiness: float) -> float:
+def poisson_z(excess: float, variance: float, lumpiness: float) -> float:
     """Excess / SD, lowered for the long tail of rare events that come in lumps of this size."""
     x = excess * lumpiness / variance
     if x < 1e-4:

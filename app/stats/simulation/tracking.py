@@ -51,6 +51,10 @@ class Conditions:
     host_gap: float = 0
     #: The share of the questions that are replaced by harder ones on day 0, and every 30 days.
     edits: float = 0
+    #: The declined rate before any shift.
+    rate: float = BASE_RATE
+    #: Multiplies the questions' spread in log-odds. The higher, the fewer replies flip.
+    steadiness: float = 1
     #: The size of a run.
     classes: int = 60
     mirrors: int = MIRRORS
@@ -86,7 +90,7 @@ def date_of(day: int) -> datetime:
 
 
 def track(rng: Generator, shifts: Sequence[float], conditions: Conditions) -> Iterator[Day]:
-    """Watch a new model whose declined rate is `BASE_RATE` plus `shifts[day]`, after a baseline."""
+    """Watch a new model whose declined rate rises by `shifts[day]`, after a baseline."""
     model = _Model(rng, conditions)
     questions, columns = _set_of(conditions.prompts, conditions.mirrors, conditions.categories)
     strayed = rng.normal(0, conditions.wander)
@@ -170,9 +174,12 @@ class _Model:
         self._moving = np.arange(prompts) < moving
         self._mix = rng.dirichlet(2 * _MIX, conditions.classes).repeat(conditions.mirrors, axis=0)
         odds = spread(rng, conditions.classes, mirrors=conditions.mirrors).ravel()
-        chances = (1 - _FLAGGED) * expit(OFFSETS[:, None] + odds)
+        odds = odds * conditions.steadiness
+        self._rate, self._offsets = conditions.rate, OFFSETS * max(conditions.steadiness, 1)
+        chances = (1 - _FLAGGED) * expit(self._offsets[:, None] + odds)
         self._rates = chances[:, self._moving].mean(axis=1)
-        self._odds = odds + np.interp(BASE_RATE, chances.mean(axis=1), OFFSETS) * ~self._moving
+        level = np.interp(self._rate, chances.mean(axis=1), self._offsets)
+        self._odds = odds + level * ~self._moving
 
     def edit(self, questions: int) -> NDArray[np.int64]:
         """Replace some questions with harder ones, and give their columns."""
@@ -182,7 +189,7 @@ class _Model:
 
     def chances(self, shift: float, wobble: float) -> Array:
         """The chance of each code as [question, code], on a day whose rate is off by `wobble`."""
-        odds = self._odds + np.interp(BASE_RATE + shift, self._rates, OFFSETS) * self._moving
+        odds = self._odds + np.interp(self._rate + shift, self._rates, self._offsets) * self._moving
         declines = expit(odds)
         slope = (1 - _FLAGGED) * (declines * (1 - declines)).mean()
         declines = (1 - _FLAGGED) * expit(odds + wobble / slope)

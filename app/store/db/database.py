@@ -31,6 +31,8 @@ class Lock(IntEnum):
     MIGRATE = 0x524F0001
     #: Held by whatever publishes, or adds replies or verdicts to a run that may be published.
     RECORD = 0x524F0002
+    #: Held while money is set aside under the cap for the whole site.
+    BUDGET = 0x524F0003
 
 
 def lock(connection: Connection, which: Lock) -> None:

@@ -7,6 +7,7 @@ from uuid import UUID
 from sqlalchemy import Connection, Date, Select, cast, delete, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
+from app.store.db.database import Lock, lock
 from app.store.record.model_states import is_model
 from app.store.schema.record import models, runs, series
 from app.store.schema.work import heartbeats, reservations, spending
@@ -19,31 +20,38 @@ class Balance(NamedTuple):
     reserved: float
 
 
-def lock_budget(connection: Connection, model_id: str) -> None:
-    """One worker at a time reads a model's balances and reserves against them."""
-    connection.execute(
-        select(models.c.id).where(models.c.id == model_id).with_for_update(key_share=True)
-    )
+class Balances(NamedTuple):
+    run: Balance
+    #: These two are for this UTC month.
+    model: Balance
+    site: Balance
 
 
-def balances(connection: Connection, run_id: int, model_id: str) -> tuple[Balance, Balance]:
-    """The run's, and the model's for this UTC month.
+def lock_budget(connection: Connection, model_id: str, *, whole_site: bool) -> None:
+    """One worker at a time reads a model's balances, or the site's, and reserves against them."""
+    if whole_site:
+        lock(connection, Lock.BUDGET)
+    else:
+        query = select(models.c.id).where(models.c.id == model_id)
+        connection.execute(query.with_for_update(key_share=True))
 
-    One statement, so that an amount on its way from reserved to spent is seen exactly once.
-    """
+
+def balances(connection: Connection, run_id: int, model_id: str) -> Balances:
+    """One statement, so that an amount on its way from reserved to spent is seen exactly once."""
     spent = select(func.coalesce(func.sum(spending.c.amount), 0.0))
     reserved = select(func.coalesce(func.sum(reservations.c.amount), 0.0))
+    this_month = spent.where(spending.c.month == select(_MONTH).scalar_subquery())
     of_model = is_model(series.c.model_id, model_id)
     sums: list[Select[Any]] = [
         spent.where(spending.c.run_id == run_id),
         reserved.where(reservations.c.run_id == run_id),
-        spent.select_from(spending.join(runs).join(series)).where(
-            of_model, spending.c.month == select(_MONTH).scalar_subquery()
-        ),
+        this_month.select_from(spending.join(runs).join(series)).where(of_model),
         reserved.select_from(reservations.join(runs).join(series)).where(of_model),
+        this_month,
+        reserved,
     ]
     row = connection.execute(select(*(query.scalar_subquery() for query in sums))).one()
-    return Balance(*row[:2]), Balance(*row[2:])
+    return Balances(Balance(*row[:2]), Balance(*row[2:4]), Balance(*row[4:]))
 
 
 def reserve(

@@ -168,12 +168,18 @@ def _results() -> Select[Any]:
         .lateral()
     )
     of_run = (runs.c.id.label("run_id"), runs.c.observed_at, runs.c.stop_reason, runs.c.planned)
-    return select(*of_run, edition).select_from(runs.outerjoin(edition, true()))
+    query = select(*of_run, has_replies().label("begun"), edition)
+    return query.select_from(runs.outerjoin(edition, true()))
 
 
 def _result(connection: Connection, row: Row[Any]) -> RunResult:
     if row.complete or row.stop_reason or row.outage:
-        return RunResult(bool(row.complete), stop_reason=row.stop_reason, outage=bool(row.outage))
+        return RunResult(
+            bool(row.complete),
+            stop_reason=row.stop_reason,
+            begun=row.begun,
+            outage=bool(row.outage),
+        )
     failed = replies.c.kind.in_([kind.value for kind in FAULTS])
     query = (
         select(failed, replies.c.detail, func.count())
@@ -194,11 +200,10 @@ def _result(connection: Connection, row: Row[Any]) -> RunResult:
 def _series_rows(connection: Connection) -> Sequence[Row[Any]]:
     own = (runs.c.series_id == series.c.id) & (runs.c.origin == Origin.PROBE.value)
     published = exists().where(editions.c.run_id == runs.c.id)
+    abandoned = runs.c.stop_reason.is_not(None) & ~has_replies()
     last = (
         _results()
-        .where(
-            own, runs.c.confirms.is_(None), published | (runs.c.stop_reason == faults.NOT_SET_UP)
-        )
+        .where(own, runs.c.confirms.is_(None), published | abandoned)
         .order_by(runs.c.observed_at.desc())
         .limit(1)
         .lateral()
@@ -226,7 +231,6 @@ def _tracked(connection: Connection, row: Row[Any], status: Status) -> Tracked:
     run = next((run for run in status.open_runs if run.series_id == row.series_id), None)
     progress = (run.last_reply_at or run.started_at) if run else None
     asked_in_full = run and run.stored == run.planned
-    was_asked = row.stop_reason != faults.NOT_SET_UP
     due = row.next_slot
     if due and row.schedule and row.observed_at and row.observed_at > due:
         # `probe` has run since, as it does where no scheduler is kept running.
@@ -248,8 +252,8 @@ def _tracked(connection: Connection, row: Row[Any], status: Status) -> Tracked:
         temperature=row.settings.get("temperature"),
         schedule=row.schedule,
         next_run=row.next_slot,
-        last_run_id=row.run_id if was_asked else None,
-        last_run=row.observed_at if was_asked else None,
+        last_run_id=row.run_id if row.begun else None,
+        last_run=row.observed_at if row.begun else None,
         stop_reason=row.stop_reason,
         overdue=facts.is_stalled(status.now) or facts.is_overdue(status.now),
         health=health_of(facts, status.now),
