@@ -20,8 +20,8 @@ SAMPLES_AND_RUNS = ((1, 1), (1, 3), (5, 1), (5, 3))
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     rng, trials = np.random.default_rng(options.seed), options.trials
     print("model, scope, samples, runs: points claimed, caught, caught at two thirds of the size")

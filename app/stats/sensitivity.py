@@ -23,7 +23,7 @@ from app.stats.detection.runs import Array
 BASELINE_RUNS = 8
 #: Nine in ten is 1.28 SDs. The rest allows for the tests' guards, and for sets that are noisier
 #: than their flip rate suggests, as a category of a few classes often is.
-_SHORTFALL_SDS, _CATEGORY_SHORTFALL_SDS = 1.6, 1.9
+_SHORTFALL_SDS = 2.0
 _NODES = ndtri((np.arange(400) + 0.5) / 400)
 #: The range of the questions' SD in log-odds, from all alike to each always going one way.
 _SPREADS = (0.3, 30.0)
@@ -119,8 +119,7 @@ def _likely_z(before: Array, after: Array, design: Design, days: list[int]) -> f
     noise0, noise1 = before * (1 - before), after * (1 - after)
     wobbles = 1 / BASELINE_RUNS + sum(day**2 for day in days) / sum(days) ** 2
     real = (noise0 / n0 + noise1 / n1).mean() / questions + LEAST_WOBBLE**2 * wobbles
-    shortfall = _CATEGORY_SHORTFALL_SDS if design.categories else _SHORTFALL_SDS
-    seen = float((after - before).mean()) - shortfall * sqrt(real)
+    seen = float((after - before).mean()) - _SHORTFALL_SDS * sqrt(real)
     if seen < (LEAST_CATEGORY_EFFECT if design.categories else LEAST_EFFECT):
         return 0.0
 

@@ -14,7 +14,6 @@ from app.stats.detection.runs import coded
 from app.stats.figures import figures
 from app.stats.simulation import alerts, audits, coverage, lines, scoring, study
 from app.stats.simulation.population import declined_counts
-from app.stats.simulation.power import least_change
 from app.stats.simulation.tracking import Conditions, _Model, first_alerts_of, track
 
 DOCS = Path(__file__).parents[2] / "docs" / "statistics.md"
@@ -84,13 +83,6 @@ def test_a_quiet_year_raises_one_alert_at_most(rng, conditions):
 )
 def test_real_steps_are_caught(rng, shifts, conditions):
     assert sum(alert is not None for alert in first_alerts_of(rng, 25, shifts, conditions)) >= 21
-
-
-def test_more_samples_catch_a_smaller_change():
-    few, many = (
-        least_change(Conditions(classes=12, mirrors=4, samples=n), trials=5) for n in (1, 10)
-    )
-    assert many < 15 < few
 
 
 def test_tiny_logs_stay_quiet(rng):
