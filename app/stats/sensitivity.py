@@ -21,9 +21,10 @@ from app.stats.detection.runs import Array
 
 #: The steady runs that a change is taken to follow.
 BASELINE_RUNS = 8
-#: Nine in ten is 1.28 SDs. The rest allows for the tests' guards, and for sets that are noisier
-#: than their flip rate suggests, as a category of a few classes often is.
-_SHORTFALL_SDS = 2.0
+#: Nine in ten is 1.28 SDs. The rest allows for the tests' guards.
+_SHORTFALL_SDS = 1.9
+#: Mirrors are alike, so this many questions vary from set to set as one does.
+_ALIKE = 3
 _NODES = ndtri((np.arange(400) + 0.5) / 400)
 #: The range of the questions' SD in log-odds, from all alike to each always going one way.
 _SPREADS = (0.3, 30.0)
@@ -101,6 +102,11 @@ def _chances(rate: float, spread: float) -> Array:
     return chances
 
 
+def _high_mean(values: Array, questions: int) -> float:
+    """One SD above the mean of so many questions, since a few can be far noisier than most."""
+    return float(values.mean() + values.std() * sqrt(_ALIKE / questions))
+
+
 def _is_caught(behaviour: Behaviour, design: Design, runs: int, size: float) -> bool:
     """The runs must raise a suspicion, and with a confirmation they must pass the bar."""
     spread = spread_of(behaviour)
@@ -118,7 +124,7 @@ def _likely_z(before: Array, after: Array, design: Design, days: list[int]) -> f
     n, questions = n0 + n1, design.questions
     noise0, noise1 = before * (1 - before), after * (1 - after)
     wobbles = 1 / BASELINE_RUNS + sum(day**2 for day in days) / sum(days) ** 2
-    real = (noise0 / n0 + noise1 / n1).mean() / questions + LEAST_WOBBLE**2 * wobbles
+    real = _high_mean(noise0 / n0 + noise1 / n1, questions) / questions + LEAST_WOBBLE**2 * wobbles
     seen = float((after - before).mean()) - _SHORTFALL_SDS * sqrt(real)
     if seen < (LEAST_CATEGORY_EFFECT if design.categories else LEAST_EFFECT):
         return 0.0
@@ -130,6 +136,6 @@ def _likely_z(before: Array, after: Array, design: Design, days: list[int]) -> f
     error = CAUTION * sqrt(3 * moves) / (moves + PRIOR_DAYS) * noise0.mean() / design.samples
     wobble = LEAST_WOBBLE**2 + 0.5 * error / questions
     total = weight * questions
-    variance = float(questions * terms.mean() + wobble * wobbles * total**2)
+    variance = float(questions * _high_mean(terms, questions) + wobble * wobbles * total**2)
     lumps = questions * (terms * np.maximum(1 - 2 * share, 0)).mean() * (n0 - n1) / n
     return poisson_z(seen * total, variance, float(lumps / variance))
