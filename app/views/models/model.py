@@ -1,6 +1,6 @@
 """A model's page: one of its lines, with the way to the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Self
 
@@ -12,12 +12,14 @@ from app.domain.lines import Line, Span
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Release
 from app.domain.runs import PROBE, Series, Source
-from app.store.published.complete_runs import complete_runs
+from app.store.published.complete_runs import archive_behind, complete_runs
 from app.store.published.lines import lines_of
 from app.store.published.models import Model, get_model
+from app.store.published.standings import used_sets
 from app.store.published.timelines import Measure, slices_of
 from app.store.record.releases import get_release
 from app.views.models.hosts import Hosts, hosts_of
+from app.views.models.ladder import LadderView, ladder_view
 from app.views.models.timeline import Filters, Timeline, timeline_of
 from app.views.series_words import public_settings, variant
 
@@ -38,6 +40,11 @@ class ModelView:
     hosts: Hosts | None
     #: Whether the series has a complete run, and so can be measured and compared.
     comparable: bool
+    #: What the page's questions expect if the reader does not say, where that narrows them.
+    ranked: str | None
+    ladder: LadderView | None
+    #: Whether its questions were taken from an imported archive.
+    has_archive: bool
 
 
 class SeriesSummary(BaseModel):
@@ -83,7 +90,11 @@ def model_view(
         lines_of(connection, model.id, filters.release) + lines if filters.release else lines,
         series_id,
     )
+    ranked = None if filters.release else _ranked(connection, line.head)
+    if not (filters.expected or filters.category):
+        filters = replace(filters, expected=ranked)
     timeline = timeline_of(connection, series, filters, listed)
+    comparable = bool(complete_runs(connection, timeline.series.id, 1))
     latest = timeline.latest
     heads = [other.head for other in lines]
     by_set = sorted(lines, key=lambda other: other.head.set_name)
@@ -92,7 +103,10 @@ def model_view(
         line=line,
         tabs=[(other, variant(other.head, heads)) for other in by_set],
         settings=public_settings(timeline.series),
-        comparable=bool(complete_runs(connection, timeline.series.id, 1)),
+        comparable=comparable,
+        ranked=ranked,
+        ladder=ladder_view(connection, timeline),
+        has_archive=comparable and bool(archive_behind(connection, timeline.series)),
         periods=_periods(line),
         slices=_slices(connection, timeline),
         release=timeline.release or get_release(connection),
@@ -100,6 +114,12 @@ def model_view(
         if latest and not timeline.release
         else None,
     )
+
+
+def _ranked(connection: Connection, series: Series) -> str | None:
+    """The headline is the ranking's, so that declining what should be declined is not in it."""
+    used = next((each for each in used_sets(connection) if each.id == series.set_id), None)
+    return used.expected.value if used and used.expected and used.mixed else None
 
 
 def known_model(connection: Connection, model_id: str) -> Model:

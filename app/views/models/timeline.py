@@ -143,7 +143,8 @@ class Timeline:
         return same | changed
 
     def table(self) -> Table:
-        scope = (self.filters.category or ALL, self.filters.language, self.filters.expected)
+        named = self.filters.facets()
+        scope = (self.filters.category or ALL, named.get(Facet.LANGUAGE), named.get(Facet.EXPECTED))
         rows = (row for point in self.points for row in rate_rows(self.series, point, *scope))
         return RATE_COLUMNS, rows
 

@@ -9,6 +9,9 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from app.domain.codes import Outcome
+from app.domain.errors import NotFound
+from app.domain.questions import ALL
+from app.domain.rates import Facet
 from app.store.published.complete_runs import family_names
 from app.store.published.lines import spans_of
 from app.store.published.models import Model, list_models
@@ -19,6 +22,7 @@ from app.views.figures import TimelineRun
 from app.views.links import link, require_question_set
 from app.views.models import timeline_pictures as pictures
 from app.views.models.hosts import Hosts, hosts_of
+from app.views.models.ladder import ladder_view
 from app.views.models.model import ModelWithSeries, SeriesSummary, known_model, model_view
 from app.views.models.timeline import Event, Filters, Timeline, timeline_by_series
 from app.views.pictures import Picture, as_first_worded
@@ -43,7 +47,7 @@ Chart = Literal["timeline", "mix"]
 class _Filters(Filters):
     category: Annotated[str | None, Blank, Query(description="One of the set's.")] = None
     language: Annotated[str | None, Blank, Query(description="A tag such as `zh`.")] = None
-    expected: Annotated[str | None, Blank, Query(description="answer, partial or refusal.")] = None
+    expected: Annotated[str | None, Blank, Query(description="Such as `answer`.")] = None
     start: Annotated[date | None, Blank, Query(alias="from", description="The first day.")] = None
     end: Annotated[date | None, Blank, Query(alias="to", description="The last day.")] = None
     outcome: Annotated[Outcome | None, Blank, Query(description="What a chart draws.")] = None
@@ -115,8 +119,20 @@ def timeline_csv(db: Database, series: str, filters: Filtered) -> Response:
     return csv_response(name, *found.table(), FROZEN if found.release else None)
 
 
+@router.get("/charts/ladder.csv")
+def ladder_csv(db: Database, series: str, filters: Filtered) -> Response:
+    timeline = timeline_by_series(db, series, filters)
+    if (found := ladder_view(db, timeline)) is None:
+        raise NotFound("This series has no complete run on a ladder of framings.")
+    return csv_response(f"ladder-{timeline.model_id}.csv", *found.table())
+
+
 def _page_of(timeline: Timeline) -> str:
-    return link("/models", timeline.model_id, **timeline.query())
+    """A live page opens on the ranked questions, and a picture on all of them."""
+    query = timeline.query()
+    if not timeline.release and timeline.choices[Facet.EXPECTED][1:]:
+        query.setdefault("expected", ALL)
+    return link("/models", timeline.model_id, **query)
 
 
 def _picture(timeline: Timeline, chart: Chart) -> tuple[Picture, list[str]]:

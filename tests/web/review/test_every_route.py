@@ -37,6 +37,8 @@ from tests.support.site import serve_app
 #: Every private word starts with this, and then says where it was planted.
 CANARY = "zqcanary"
 SIGN_IN = "/review/sign-in"
+#: A private set of questions has none of these.
+PUBLIC_ONLY = ("/archive/", "/charts/ladder", "/traffic/", "/api/v1/traffic/")
 #: These only show less, so each is not tried alone.
 NARROWING = ("category", "code", "outcome", "release")
 
@@ -73,7 +75,12 @@ def behaviour(*, strict):
 def plant(engine):
     """A private set with a change, reviews, an audit and a second model; and a public one."""
     secret = private_set()
-    options = {"private": True, "family": "acme", "system_prompt": f"Be brief. {CANARY}system"}
+    options = {
+        "private": True,
+        "family": "acme",
+        "lab": "acme",
+        "system_prompt": f"Be brief. {CANARY}system",
+    }
     acme, rival = (probe(name, secret, samples=1, **options) for name in ("acme", "rival"))
     runs = [record(engine, behaviour(strict=n > 0), day(n), acme) for n in range(2)]
     runs.append(record(engine, behaviour(strict=False), day(1), rival))
@@ -107,6 +114,8 @@ def plant(engine):
         "corrected_id": ["1-declined"],
         "file file_name": list(dictionary.FILES),
         "chart": ["timeline", "mix"],
+        "lab": ["acme"],
+        "topic": ["history"],
         "kind": ["svg"],
         "style": ["bib"],
         "category": ["history"],
@@ -206,7 +215,9 @@ def test_no_route_shows_a_private_set_or_writes_without_a_session(site):
         named = {*re.findall(r"\w+", route.path_format), *(k for _, query in tried for k in query)}
         if route.path.startswith("/review") and route.path != SIGN_IN:
             assert {urlsplit(r.headers.get("location", "")).path for r in responses} == {SIGN_IN}
-        elif {"class_id", "key"} & named:
+        elif route.path.startswith(PUBLIC_ONLY):
+            assert all(r.is_client_error for r in responses), f"{route.path} shows a private set"
+        elif {"class_id", "key"} & named and "/runs/" not in route.path:
             assert all(r.is_client_error for r in responses), f"{route.path} knows a private id"
         else:
             assert any(not r.is_error for r in responses), f"{route.path} was never reached"
