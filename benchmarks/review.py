@@ -6,7 +6,7 @@ python -m benchmarks.review [--models 100] [--days 1095]
 import argparse
 import time
 from collections.abc import Callable
-from itertools import cycle
+from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,39 +14,37 @@ from typing import Any
 
 from sqlalchemy import Engine, text
 
+from app.domain.audits import USUAL_REVIEWS
 from app.store.review.accountability import queue_figures
 from benchmarks.site_history import build
+from tests.support.audits import mixed, start
 from tests.support.postgres import engine_for, server
+from tests.support.record import probe, question_set, record
 from tests.support.review import hidden, hire, sign_in
 from tests.support.site import serve
 
 _ROUNDS = 9
+_AUDITED_CLASSES = 112
 _ITEM = "review_item(q.prompt_hash, r.text_hash, r.kind, r.finish_reason)"
 _ASKED = "replies r JOIN questions q ON q.id = r.question_id"
-# One reply in 20 is flagged, and half of those are resolved. Half of a 1% audit is done.
+# One reply in 20 is flagged, and half of those are resolved.
 _REVIEWED = f"""
 SET LOCAL session_replication_role = replica;
 CREATE TEMP TABLE chosen ON COMMIT DROP AS
-    SELECT id, id % 1000 % 20 = 1 AS flagged FROM replies
-    WHERE id % 1000 % 20 = 1 OR substr(sha256(int8send(id)), 1, 8) < '\\x0290';
+    SELECT id FROM replies WHERE id % 1000 % 20 = 1;
 ANALYZE chosen;
 UPDATE replies SET text_hash = md5(id::text) WHERE id IN (SELECT id FROM chosen);
-UPDATE codes SET code = 'flagged' WHERE reply_id IN (SELECT id FROM chosen WHERE flagged);
+UPDATE codes SET code = 'flagged' WHERE reply_id IN (SELECT id FROM chosen);
 INSERT INTO flags SELECT r.id, r.run_id, {_ITEM}, r.asked_at, CASE
     WHEN r.id < (SELECT max(id) / 2 FROM replies) THEN r.asked_at + random() * interval '9 days' END
-    FROM {_ASKED} JOIN chosen c ON c.id = r.id AND flagged;
+    FROM {_ASKED} JOIN chosen c ON c.id = r.id;
 INSERT INTO reviews (item, reply_id, reviewer_id, role, code, reason, calls_for, after_release)
     SELECT {_ITEM}, r.id, 1, 'first', 'answer', '', CASE WHEN random() < 0.2 THEN 'second' END, 1
     FROM {_ASKED} JOIN chosen c ON c.id = r.id LEFT JOIN flags f ON f.reply_id = r.id
-    WHERE resolved_at IS NOT NULL
-        OR NOT flagged AND substr(sha256(int8send(r.id)), 1, 8) < '\\x0148';
+    WHERE resolved_at IS NOT NULL;
 INSERT INTO verdicts (reply_id, code) SELECT reply_id, code FROM reviews;
-INSERT INTO audits SELECT reply_id, v.id FROM verdicts v
-    JOIN chosen c ON c.id = reply_id AND NOT flagged;
 INSERT INTO reviews (item, reply_id, reviewer_id, role, code, reason, after_release)
     SELECT item, reply_id, 2, 'second', code, '', 1 FROM reviews WHERE calls_for = 'second';
-UPDATE editions SET last_verdict_id = (SELECT max(id) FROM verdicts)
-    WHERE run_id IN (SELECT run_id FROM replies JOIN audits ON reply_id = id);
 """
 
 
@@ -68,19 +66,17 @@ def measure(engine: Engine) -> None:
         taken = []
         for _ in range(_ROUNDS + 1):
             one("SELECT pg_notify('public_record', '')")
-            start = time.perf_counter()
+            began = time.perf_counter()
             step()
-            taken.append(time.perf_counter() - start)
+            taken.append(time.perf_counter() - began)
         return taken[1:]
 
     def figures() -> None:
         with engine.connect() as connection:
             queue_figures(connection)
 
-    for table in ("replies", "flags", "reviews", "audits"):
+    for table in ("replies", "flags", "reviews"):
         print(f"{one(f'SELECT count(*) FROM {table}'):,} {table}")
-    # Another series each time, since a series' audit is kept until the next release.
-    audited = cycle(one("SELECT array_agg(id) FROM series"))
     with serve(engine) as client:
         sign_in(client)
         page = [client.get("/review/queue")]
@@ -98,8 +94,7 @@ def measure(engine: Engine) -> None:
             "save a review and get the next": review,
             "the queue's figures": figures,
             "/accountability": get("/accountability"),
-            "/audit/{series}": lambda: get(f"/audit/{next(audited)}")(),
-            "/audit": get("/audit"),
+            "/review/audits": get("/review/audits"),
         }
         baseline = None
         for name, step in steps.items():
@@ -124,6 +119,9 @@ def main() -> None:
     ):
         build(engine, chosen.models, chosen.days)
         add_reviews(engine)
+        # Each item that an audit serves costs a reading of its run, so this one is of a usual size.
+        asked = probe("audited", question_set("large", classes=_AUDITED_CLASSES), samples=5)
+        start(engine, record(engine, mixed, datetime.now(UTC), asked), USUAL_REVIEWS)
         measure(engine)
 
 

@@ -16,15 +16,16 @@ from app.store.schema.record import (
     rates,
     verdicts,
 )
-from app.store.schema.review import reviews
+from app.store.schema.review import corrected_rates, reviews
 
 
 def of_series(connection: Connection) -> dict[str, tuple[int, ...]]:
-    """For each published series, how many editions, changes and notes on changes it has."""
+    """For each published series, how many editions, corrected rates, changes and notes it has."""
     counts = [
         dict(connection.execute(select(key, func.count()).select_from(rows).group_by(key)).all())
         for key, rows in (
             (editions.c.series_id, editions),
+            (corrected_rates.c.series_id, corrected_rates),
             (changes.c.series_id, changes),
             (changes.c.series_id, changes.join(change_notes)),
         )

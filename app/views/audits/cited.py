@@ -45,7 +45,7 @@ class CitedCorrection:
     @property
     def revised_figure(self) -> CorrectedFigure | None:
         expected = self.figure.published.figures.expected
-        return self.revision and self.revision.figure(expected, self.figure.outcome)
+        return self.revision.figure(expected, self.figure.outcome) if self.revision else None
 
     @property
     def pairs(self) -> Counter[tuple[Code, Code | None]]:

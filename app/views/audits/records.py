@@ -101,12 +101,12 @@ def _bounded(names: tuple[str, ...]) -> list[str]:
 def _spread(source: object, names: tuple[str, ...]) -> list[Cell]:
     estimates: list[Estimate | None] = [getattr(source, name) for name in names]
     ends = ("value", "low", "high")
-    return [each and round(getattr(each, end), 6) for each in estimates for end in ends]
+    return [round(getattr(each, end), 6) if each else None for each in estimates for end in ends]
 
 
 def error_of(run: AuditedRun) -> ParserError | None:
     declined = run.whole.figures.rates.get("declined")
-    return declined and declined.error
+    return declined.error if declined else None
 
 
 def errors_table(errors: list[SeriesError]) -> Table:
@@ -153,8 +153,8 @@ def _rates(run: AuditedRun) -> Iterator[AuditedRate]:
                 audited=scope.figures.reviewed,
                 plain=rate.plain,
                 corrected=rate.corrected,
-                missed=rate.error and rate.error.missed,
-                spurious=rate.error and rate.error.spurious,
+                missed=rate.error.missed if rate.error else None,
+                spurious=rate.error.spurious if rate.error else None,
                 if_flagged=rate.corrected.value,
                 rough=figure.rough,
                 path=figure.path,

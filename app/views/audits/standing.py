@@ -143,7 +143,7 @@ def audits_of(connection: Connection, series: Series, release: int | None) -> Se
         awaited = Awaited(newest.run_id, newest.observed_at, newest.figures.needed)
         return SeriesAudits(runs, None if runs[0].headline else awaited)
     edition = None if series.is_traffic else last_complete_edition(connection, series.id, release)
-    return SeriesAudits([], edition and _awaited(connection, edition))
+    return SeriesAudits([], _awaited(connection, edition) if edition else None)
 
 
 # It reads every reply of the run, and each view of a model asks.

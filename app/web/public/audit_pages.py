@@ -133,7 +133,7 @@ def corrected_sample(db: Database, corrected_id: str) -> Response:
 @router.get("/audit/{series_id}")
 def audit_page(request: Request, db: Database, wanted: Asked) -> Response:
     series = wanted.series
-    shared = {"series": series, "name": series_names(db, [series])[series.id]}
+    name = series_names(db, [series])[series.id]
     if audit := wanted.first:
         pairs = Counter((reply.code, reply.verdict) for reply in audit.sample.replies)
         return render(
@@ -146,7 +146,8 @@ def audit_page(request: Request, db: Database, wanted: Asked) -> Response:
             codes=[code for code in Code if any(code in pair for pair in pairs)],
             differing=[reply for reply in audit.sample.replies if reply.code is not reply.verdict],
             listed=_ERRORS_LISTED,
-            **shared,
+            series=series,
+            name=name,
         )
     return render(
         request,
@@ -157,7 +158,8 @@ def audit_page(request: Request, db: Database, wanted: Asked) -> Response:
         superseded=wanted.release != get_release(db),
         earlier=last_first_release(db, series.id),
         enough=ENOUGH,
-        **shared,
+        series=series,
+        name=name,
     )
 
 

@@ -106,23 +106,28 @@ def test_every_page_gives_the_same_figure_and_its_citation_never_changes(engine,
         assert rows(client, f"{path}/rates.csv")[0]["corrected"] == "0.45"
         assert len(rows(client, f"{path}/sample.csv")) == 20
         assert rows(client, "/audit.csv")[0]["wrong"] == "0.066667"
-        assert crawl(client, start=("/audit",), each=1).faults() == []
+        beyond = ("/review", "/api", "/methods", "/releases", "/sets", "/data", "/charts", "/embed")
+        site = crawl(client, start=("/audit",), each=1, skip=(*beyond, "/trends", "/topics"))
+        assert site.faults() == [] and figure.path in site.pages
         sentence = document(client, figure.path).get_element_by_id("sentence").text
         before = [client.get(name).raise_for_status().content for name in frozen]
 
     record(engine, mixed, day(7), asked)
     slip = next(reply for reply in public_replies(engine) if reply.text == "Well, yes")
-    with serve(engine, site={"public_url": "https://example.org"}) as client:
-        assert re.search(r"26.7% corrected \(.*?\), on \d", words(client, "/ranking"))
     with serve(engine) as client:
+        assert re.search(r"26.7% corrected \(.*?\), on \d", words(client, "/ranking"))
         sign_in(client)
         send(client, f"/review/replies/{slip.id}", code="refusal", reason="A slip.")
     publish(engine)
+    revised = published(engine, run).standing.headline.path
     with serve(engine, site={"public_url": "https://example.org"}) as client:
         assert "The revision gives 33.3%" in words(client, figure.path)
         assert document(client, figure.path).get_element_by_id("sentence").text == sentence
         assert [client.get(name).content for name in frozen] == before
-        assert "26.7%" in words(client, f"{path}?release={figure.published.release}")
+        then = f"release={figure.published.release}"
+        for page in (f"{path}?{then}", f"{model}&{then}", f"/ranking?{then}"):
+            linked = document(client, page).xpath("//a[starts-with(@href, '/audit/rates/')]/@href")
+            assert figure.path in linked and revised not in linked, page
 
 
 def test_a_form_that_cannot_start_an_audit_says_why(engine):
