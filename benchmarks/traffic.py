@@ -1,7 +1,7 @@
 """The figures in docs/traffic.md.
 
 python -m benchmarks.traffic alerts
-python -m benchmarks.traffic memory --rows 10000 1000000
+python -m benchmarks.traffic memory --rows 10000 1000000 --parsed 10
 """
 
 import argparse
@@ -67,7 +67,7 @@ def alerts(years: int, trials: int) -> None:
 
 
 def memory(sizes: list[int], days: int, parsed: int, keep: Path | None) -> None:
-    """The command's own peak. The embedded Postgres is not its child, and so is left out.
+    """The peak of the largest process, be it the command or one of its Postgres's. Linux only.
 
     One row in `parsed` is read by the rules, which take most of the time. The rest are blocks.
     """

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
+from threading import Lock
 from typing import Any
 
+from cachetools import LRUCache, cached
 from sqlalchemy import Connection
 
 from app.domain.changes import ChangeState
@@ -162,7 +164,7 @@ def traffic_view(connection: Connection, series_id: str, wanted: Wanted) -> Traf
         wanted=wanted,
         period=period,
         release=release,
-        slices=figures_of_conversations(conversations_in(connection, coded)),
+        slices=_slices(connection, replace(period, release=release.number), *labels.items()),
         handoffs=traffic.handoffs_by_task(connection, coded, as_of),
         has_resolutions=resolves,
         open_before=open_before,
@@ -171,6 +173,15 @@ def traffic_view(connection: Connection, series_id: str, wanted: Wanted) -> Traf
         ),
         changes=tell(connection, changes),
     )
+
+
+# Counting a busy month takes seconds, and what a release published never changes.
+@cached(LRUCache(64), key=lambda db, *asked: (db.engine.url, *asked), lock=Lock())
+def _slices(
+    connection: Connection, period: Period, *labels: tuple[str, str]
+) -> dict[tuple[Facet, str], Figures]:
+    coded = traffic.select_period(connection, period, dict(labels))
+    return figures_of_conversations(conversations_in(connection, coded))
 
 
 def days_around(connection: Connection, told: Told) -> list[Point]:
