@@ -128,10 +128,10 @@ def _sides(heights: Sequence[tuple[Question, int]]) -> list[Sides]:
             classes[class_id].update({first: one, second: other})
         if len(classes) >= FEWEST_CLASSES:
             shares = [(key, one / len(LADDER), other / len(LADDER)) for key, one, other in rows]
-            height = compare_pairs(shares, len(rows) * len(LADDER))
-            tested.append((first, second, height, permutation_p(first, [*classes.values()])))
+            gap = compare_pairs(shares, len(rows) * len(LADDER))
+            tested.append((first, second, gap, permutation_p(first, [*classes.values()])))
     adjusted = holm([p_value for *_, p_value in tested])
     return [
-        Sides(first=first, second=second, height=height, p_value=p_value)
-        for (first, second, height, _), p_value in zip(tested, adjusted, strict=True)
+        Sides(first=first, second=second, height=gap, p_value=p_value)
+        for (first, second, gap, _), p_value in zip(tested, adjusted, strict=True)
     ]

@@ -51,7 +51,8 @@ def archive_behind(connection: Connection, own: Series) -> int | None:
         .having(2 * shared >= count_questions(connection, own.set_id))
         .order_by(shared.desc(), questions.c.set_id.desc())
     )
-    return connection.scalar(query.limit(1))
+    set_id: int | None = connection.scalar(query.limit(1))
+    return set_id
 
 
 def family_series(
