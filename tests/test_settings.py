@@ -149,3 +149,9 @@ def test_a_model_takes_the_defaults_that_it_lacks_and_its_protocol_has_a_use_for
     assert (own.samples, own.month_cap) == (7, None)
     assert (here.samples, here.input_price, here.max_tokens) == (2, None, 2048)
     assert (bot.samples, bot.base_url) == (2, None)
+
+
+@pytest.mark.parametrize("line", ["retired = 0", "retired = true", 'formerly = "a"'])
+def test_a_retirement_needs_a_date_and_a_former_id_must_be_free(line):
+    with pytest.raises(InputError, match=line.split()[0]):
+        parse_config(f'[[models]]\nid = "a"\nprotocol = "local"\nmodel = "x/y"\n{line}', Path("x"))

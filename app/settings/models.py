@@ -52,6 +52,12 @@ def _strings_of(value: JsonValue) -> str:
     return value if isinstance(value, str) else ""
 
 
+def _no_number(value: object) -> object:
+    if isinstance(value, int | float):
+        raise ValueError("must be a date, such as 2031-01-31")
+    return value
+
+
 class ModelConfig(Table):
     """One `[[models]]` table. `docs/configuration.md` describes each key."""
 
@@ -101,7 +107,7 @@ class ModelConfig(Table):
     family: Text | None = None
     released: date | None = None
     formerly: Annotated[tuple[ModelId, ...], BeforeValidator(listed)] = ()
-    retired: date | None = None
+    retired: Annotated[date | None, BeforeValidator(_no_number)] = None
 
     @model_validator(mode="before")
     @classmethod
