@@ -1,8 +1,11 @@
 from dataclasses import replace
 from datetime import date
 
+from app.domain.lines import ModelState
 from app.pipeline.imports.labelling import label_models
 from app.questions import make_set
+from app.store.record.model_states import set_state
+from app.views.findings.vintage import vintage_of
 from tests.support.record import ANSWER, REFUSAL, day, probe, question_set, record
 from tests.support.site import check_page, document, rows, serve, visit, words
 
@@ -85,6 +88,23 @@ def test_a_cited_finding_outlasts_new_runs_and_new_labels(labs):
         for name in ("old", "lone", "late"):
             record(labs, REFUSAL, day(9), probe(name, question_set(classes=12), samples=1))
         assert kept() == before
+
+
+def test_a_citation_keeps_a_retirement_that_came_between_releases(labs):
+    def retire(model):
+        with labs.begin() as connection:
+            set_state(connection, model, ModelState(retired=date(2025, 2, 1)))
+
+    def unranked(query):
+        items = client.get("/api/v1/ranking", params=query).json()["items"]
+        return {item["model"]["id"] for item in items if item["rank"] is None}
+
+    retire("old")
+    with labs.connect() as connection:
+        cited = vintage_of(connection).permanent
+    retire("new")
+    with serve(labs) as client:
+        assert (unranked({}), unranked(cited)) == ({"old", "new"}, {"old"})
 
 
 def test_two_languages_of_one_set_are_paired(engine):
