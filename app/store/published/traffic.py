@@ -150,7 +150,8 @@ def handoffs_by_task(
         func.min(rows.c.asked_at).filter(rows.c.resolved_at.is_(None)),
     )
     found = connection.execute(query.group_by(func.rollup(rows.c.task)))
-    return {row[0]: Handoffs(*row[1:]) for row in found}
+    rows_by_task: list[tuple[Any, ...]] = [tuple(row) for row in found]
+    return {row[0]: Handoffs(*row[1:]) for row in rows_by_task}
 
 
 def list_handoffs(
