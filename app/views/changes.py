@@ -44,7 +44,7 @@ _COLUMNS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Told:
+class NotedChange:
     change: Change
     model: Model
     #: Oldest first.
@@ -90,7 +90,7 @@ class Flipped:
 
 @dataclass(frozen=True, slots=True)
 class ChangeView:
-    told: Told
+    told: NotedChange
     #: The one whose run revealed it.
     series: Series
     release: Release | None
@@ -108,7 +108,7 @@ class ChangeView:
         return [wording.DIRECTIONS[each] for each in self.told.change.finding.directions]
 
 
-class ToldChange(BaseModel):
+class ChangeSummary(BaseModel):
     id: int
     release: int
     model: str
@@ -130,7 +130,7 @@ class ToldChange(BaseModel):
     flips: list[Flip] = Field(description="Empty for a private set.")
 
     @classmethod
-    def of(cls, told: Told) -> Self:
+    def of(cls, told: NotedChange) -> Self:
         change, finding = told.change, told.change.finding
         return cls(
             id=change.id,
@@ -155,9 +155,9 @@ class ToldChange(BaseModel):
         )
 
 
-def tell(
+def noted_changes(
     connection: Connection, changes: Sequence[Change], release: Release | None = None
-) -> list[Told]:
+) -> list[NotedChange]:
     """With their notes up to now, or with those of a release."""
     if not changes:
         return []
@@ -167,7 +167,7 @@ def tell(
     published = releases_by_number(connection, [change.release for change in changes])
     places = [(series[change.series_id], published[change.release]) for change in changes]
     return [
-        Told(
+        NotedChange(
             change=change,
             model=models[change.model_id],
             notes=notes[change.id],
@@ -179,27 +179,29 @@ def tell(
     ]
 
 
-def retracted_since(connection: Connection, release: Release) -> list[Told]:
+def retracted_since(connection: Connection, release: Release) -> list[NotedChange]:
     """The changes that a release holds as real, and that are retracted now."""
     found = [
         c for c in retracted_changes(connection, None, EVERY_ROW) if c.release <= release.number
     ]
     return [
         now
-        for then, now in zip(tell(connection, found, release), tell(connection, found), strict=True)
+        for then, now in zip(
+            noted_changes(connection, found, release), noted_changes(connection, found), strict=True
+        )
         if now.state is ChangeState.RETRACTED and then.state is not ChangeState.RETRACTED
     ]
 
 
-def tell_one(connection: Connection, change_id: int) -> Told:
+def noted_change(connection: Connection, change_id: int) -> NotedChange:
     change = change_history.get_change(connection, change_id)
     if change is None:
         raise NotFound(f"There is no change {change_id}.")
-    return tell(connection, [change])[0]
+    return noted_changes(connection, [change])[0]
 
 
 def change_view(connection: Connection, change_id: int) -> ChangeView:
-    told = tell_one(connection, change_id)
+    told = noted_change(connection, change_id)
     change, finding = told.change, told.change.finding
     series = get_series(connection, change.series_id)
     reach = min(max(12 * (finding.first_after - finding.last_before), _LEAST_REACH), _MOST_REACH)
@@ -219,7 +221,7 @@ def change_view(connection: Connection, change_id: int) -> ChangeView:
     )
 
 
-def changes_table(changes: Sequence[Told]) -> Table:
+def changes_table(changes: Sequence[NotedChange]) -> Table:
     rows = []
     for told in changes:
         change, finding, shift = told.change, told.change.finding, told.change.finding.headline

@@ -27,7 +27,7 @@ from app.store.published.traffic import Handoffs, Period
 from app.store.record.catalogue import series_by_id
 from app.store.record.releases import get_release
 from app.store.record.traffic import changes_of, conversations_in
-from app.views.changes import Told, tell
+from app.views.changes import NotedChange, noted_changes
 from app.views.links import link
 from app.views.pictures import Picture
 
@@ -70,7 +70,7 @@ class TrafficView:
     #: Oldest first, from well before the period.
     points: list[Point]
     #: Newest first.
-    changes: list[Told]
+    changes: list[NotedChange]
 
     @property
     def whole(self) -> Figures:
@@ -171,7 +171,7 @@ def traffic_view(connection: Connection, series_id: str, wanted: Wanted) -> Traf
         points=traffic.days_in(
             connection, replace(period, start=period.start - _LEAD), wanted.task
         ),
-        changes=tell(connection, changes),
+        changes=noted_changes(connection, changes),
     )
 
 
@@ -184,7 +184,7 @@ def _slices(
     return figures_of_conversations(conversations_in(connection, coded))
 
 
-def days_around(connection: Connection, told: Told) -> list[Point]:
+def days_around(connection: Connection, told: NotedChange) -> list[Point]:
     finding = told.change.finding
     day, task = finding.first_after.date(), finding.headline.category
     period = Period(told.change.series_id, day - _LEAD / 2, day + _LEAD / 2)
@@ -192,7 +192,7 @@ def days_around(connection: Connection, told: Told) -> list[Point]:
 
 
 def daily_picture(
-    model: Model, task: str | None, points: list[Point], changes: list[Told], outcome: str
+    model: Model, task: str | None, points: list[Point], changes: list[NotedChange], outcome: str
 ) -> Picture:
     """Marks are numbered from the oldest of `changes`, which come newest first."""
     title = f"How often replies from {model.label} {wording.OUTCOME_PHRASES[outcome]}, by day"
@@ -229,7 +229,7 @@ def daily_picture(
     )
 
 
-def _marks(changes: list[Told]) -> Iterator[Mark]:
+def _marks(changes: list[NotedChange]) -> Iterator[Mark]:
     for number, told in enumerate(reversed(changes), 1):
         if told.state is not ChangeState.RETRACTED:
             yield Mark(number, told.change.finding.first_after, told.title, change=True)

@@ -10,7 +10,7 @@ from app.domain.questions import ALL
 from app.domain.rates import Basis, Facet, Figures
 from app.store.published.timelines import Measure
 from app.store.published.traffic import Handoffs
-from app.views.changes import ToldChange
+from app.views.changes import ChangeSummary
 from app.views.figures import RunFigures, Table, estimate_cells
 from app.views.traffic import System, TrafficView
 
@@ -70,7 +70,7 @@ class TrafficPeriod(BaseModel):
     languages: list[TrafficSlice]
     open_before: int = Field(description="Hand-offs from before the period that are still open.")
     days: list[TrafficDay]
-    changes: list[ToldChange]
+    changes: list[ChangeSummary]
 
     @classmethod
     def of(cls, view: TrafficView) -> Self:
@@ -93,7 +93,7 @@ class TrafficPeriod(BaseModel):
                 TrafficDay(day=p.observed_at.date(), run_id=p.run_id, figures=RunFigures.of(shown))
                 for p, shown in reversed(view.days)
             ],
-            changes=[ToldChange.of(told) for told in view.changes],
+            changes=[ChangeSummary.of(told) for told in view.changes],
         )
 
 

@@ -21,7 +21,7 @@ from app.store.published.change_history import find_changes
 from app.store.record.catalogue import series_by_id
 from app.store.review import accountability
 from app.store.review.reviewers import list_reviewers
-from app.views.changes import tell
+from app.views.changes import noted_changes
 from app.views.paging import EVERY_ROW
 from app.views.series_names import series_names
 from app.web.attachments import csv_response
@@ -144,7 +144,7 @@ def _account(connection: Connection) -> Accountability:
 
 
 def _responses(connection: Connection, rows: slice) -> list[ChangeResponse]:
-    found = tell(connection, find_changes(connection, rows=rows))
+    found = noted_changes(connection, find_changes(connection, rows=rows))
     published = accountability.publication_times(connection, [told.change.id for told in found])
     responses = []
     for told in found:

@@ -10,13 +10,13 @@ from app.store.published.change_history import find_changes
 from app.store.published.models import models_by_id
 from app.store.record.releases import get_release
 from app.views.changes import (
-    ToldChange,
+    ChangeSummary,
     change_view,
     changes_table,
     flipped,
     new_versions,
-    tell,
-    tell_one,
+    noted_change,
+    noted_changes,
 )
 from app.views.models.timeline_pictures import rates_picture
 from app.views.paging import Listed, Paging
@@ -45,7 +45,7 @@ def changes_page(
     return render(
         request,
         "changes.html",
-        changes=paging.of(tell(db, found)),
+        changes=paging.of(noted_changes(db, found)),
         model=models[model].id if model in models else model,
         versions=new_versions(db, model, _VERSIONS) if paging.number == 1 and not category else [],
         models=sorted({(m.id, m.label) for m in models.values()}, key=lambda pair: pair[1]),
@@ -58,7 +58,7 @@ def changes_page(
 def change_page(
     request: Request, charts: Charts, db: Database, change_id: Id, page: PageNumber = 1
 ) -> HTMLResponse:
-    if (told := tell_one(db, change_id)).change.finding.traffic_since:
+    if (told := noted_change(db, change_id)).change.finding.traffic_since:
         return traffic.change_page(request, charts, db, told)
     view = change_view(db, change_id)
     told, picture = view.told, rates_picture(view.timeline)
@@ -78,23 +78,23 @@ def change_page(
 @router.get("/changes.csv")
 def changes_csv(db: Database, model: str = "", category: str = "") -> Response:
     found = find_changes(db, model_id=model, category=category)
-    return csv_response("changes.csv", *changes_table(tell(db, found)))
+    return csv_response("changes.csv", *changes_table(noted_changes(db, found)))
 
 
 @api.get("/changes")
 def changes(
     db: Database, paging: Paged, release: AtRelease, model: Wanted = "", category: Wanted = ""
-) -> Page[ToldChange]:
+) -> Page[ChangeSummary]:
     """Published changes, newest first. A category matches every change that moved it.
 
     With `release` or `as_of`, states and notes are those of that release too.
     """
     found = find_changes(db, model_id=model, category=category, release=release, rows=paging.rows)
-    told = tell(db, found, get_release(db, release) if release else None)
-    return paging.of([*map(ToldChange.of, told)])
+    told = noted_changes(db, found, get_release(db, release) if release else None)
+    return paging.of([*map(ChangeSummary.of, told)])
 
 
 @api.get("/changes/{change_id}")
-def change(db: Database, change_id: Id) -> ToldChange:
+def change(db: Database, change_id: Id) -> ChangeSummary:
     """One change, with its state and notes."""
-    return ToldChange.of(tell_one(db, change_id))
+    return ChangeSummary.of(noted_change(db, change_id))

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 from app.store.published.corrections import retracted_changes
-from app.views.changes import tell
+from app.views.changes import noted_changes
 from app.views.evidence.corrections import corrections_of, corrections_table
 from app.views.evidence.records import PublishedCorrection
 from app.web.attachments import csv_response
@@ -34,7 +34,7 @@ def corrections_page(
         groups=[(release, list(group)) for release, group in groupby(shown, lambda c: c.release)],
         before=before,
         older=shown[-1].revision.edition.id if len(found) > len(shown) else None,
-        retracted=paging.of(tell(db, retracted_changes(db, model, paging.rows))),
+        retracted=paging.of(noted_changes(db, retracted_changes(db, model, paging.rows))),
         model=model,
     )
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from app.store.published.change_history import find_changes
 from app.store.published.standings import has_own_release
 from app.store.work.status import read_status
-from app.views.changes import tell
+from app.views.changes import noted_changes
 from app.views.findings.calendar import calendar_of
 from app.views.findings.ranking import PAGE_SIZE, Order, Ranking, Sort, ranking_of
 from app.views.findings.ranking_words import ranking_takeaway
@@ -77,7 +77,7 @@ def front_page(
         request,
         "front.html",
         headers=LIVE if new else None,
-        changes=tell(db, find_changes(db, rows=_CHANGES)),
+        changes=noted_changes(db, find_changes(db, rows=_CHANGES)),
         release=vintage.release,
         configured=configured,
         traffic=traffic,

@@ -12,7 +12,7 @@ from app.formats.words.wording import harmless
 from app.store.published import listings
 from app.store.published.models import get_model, list_models
 from app.store.record.releases import get_release
-from app.views.changes import new_versions, tell
+from app.views.changes import new_versions, noted_changes
 from app.views.evidence.releases import DISTRIBUTED
 from app.views.links import link
 from app.web.context import Database, absolute, site_of
@@ -46,7 +46,7 @@ def feed(request: Request, db: Database, model: str = "", category: str = "") ->
             notes=told.notes,
             url=absolute(request, f"/changes/{told.change.id}"),
         )
-        for told in tell(db, changes)
+        for told in noted_changes(db, changes)
     ]
     about = ", ".join(filter(None, (followed.label if followed else "", category))) or "all changes"
     page, own = (

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.domain.questions import ALL
 from app.domain.rates import Basis
 from app.store.record.releases import get_release
-from app.views.changes import Told
+from app.views.changes import NotedChange
 from app.views.traffic import Wanted, daily_picture, days_around, systems, traffic_view
 from app.views.traffic_data import TrafficPeriod, TrafficSystem, traffic_table
 from app.web.attachments import csv_response
@@ -67,7 +67,9 @@ def traffic_page(
     )
 
 
-def change_page(request: Request, charts: Painter, db: Connection, told: Told) -> HTMLResponse:
+def change_page(
+    request: Request, charts: Painter, db: Connection, told: NotedChange
+) -> HTMLResponse:
     """What `/changes/ID` shows of a change in traffic."""
     shift = told.change.finding.headline
     points = days_around(db, told) if shift.category else []

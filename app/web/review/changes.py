@@ -12,7 +12,7 @@ from app.store.published.change_history import find_changes
 from app.store.record.changes import add_note
 from app.store.review import accountability
 from app.store.review.queue import writing
-from app.views.changes import Told, tell, tell_one
+from app.views.changes import NotedChange, noted_change, noted_changes
 from app.web.context import Database, Id, engine_of
 from app.web.paging import Turned
 from app.web.review import access
@@ -35,7 +35,7 @@ def changes_page(
         found = accountability.unacknowledged(db, paging.rows)
     else:
         found = find_changes(db, rows=paging.rows)
-    shown = paging.of(tell(db, found))
+    shown = paging.of(noted_changes(db, found))
     return access.page(request, session, "changes.html", None, new=new, changes=shown)
 
 
@@ -47,7 +47,7 @@ def _change_page(
     form: dict[str, str],
     problem: str | None = None,
 ) -> Response:
-    told = tell_one(connection, change_id)
+    told = noted_change(connection, change_id)
     return access.page(
         request, session, "change.html", problem, told=told, states=_STATES, form=form
     )
@@ -58,7 +58,7 @@ def change_page(request: Request, session: SignedIn, db: Database, change_id: Id
     return _change_page(request, session, db, change_id, {})
 
 
-def _problem_in(form: dict[str, str], told: Told) -> str | None:
+def _problem_in(form: dict[str, str], told: NotedChange) -> str | None:
     state, note = form.get("state"), typed_text(form, "note")
     if state not in _STATES:
         return "Choose a state."
@@ -81,7 +81,7 @@ def note_change(request: Request, session: SignedIn, form: Form, change_id: Id) 
     note, author = typed_text(form, "note"), session.reviewer.name
     with writing(engine_of(request)) as connection:
         accountability.lock_notes(connection)
-        told = tell_one(connection, change_id)
+        told = noted_change(connection, change_id)
         # A form sent twice is one note.
         if (form.get("state"), note, author) in [
             (n.state, n.note, n.author) for n in told.notes[-1:]
