@@ -102,7 +102,7 @@ def _row(name: str, scores: Iterable[Score]) -> str:
 def main(
     file: Path,
     reviews: int = USUAL_REVIEWS,
-    trials: int = 300,
+    trials: int = 200,
     seed: int = 1945,
     key_points: bool = False,
 ) -> None:

@@ -13,12 +13,16 @@ from sqlalchemy import Connection
 from app.domain.audits import Corrected
 from app.domain.counts import Estimate
 from app.domain.questions import ALL, RANKED, Expected
-from app.domain.rates import Edition, Facet, rate_id
+from app.domain.rates import Edition, Facet, Figures, Rates, rate_id
 from app.domain.runs import Series
 from app.pipeline.review.sampling import frame_of
 from app.stats.audit.allocation import Sampled, reviews_needed
 from app.stats.intervals import ROUGH_BELOW
-from app.store.published.corrected import corrected_of_series, last_complete_edition
+from app.store.published.corrected import (
+    corrected_of_run,
+    corrected_of_series,
+    last_complete_edition,
+)
 from app.store.published.timelines import Point
 from app.store.review.audits import audit_of
 
@@ -69,6 +73,16 @@ class AuditedRun:
                 return CorrectedFigure(scope, outcome)
         return None
 
+    def on_slice(self, figures: Figures, outcome: str) -> CorrectedFigure | None:
+        """On the questions of a published slice, if they are those of a scope."""
+        if (figures.facet, figures.slice) == (Facet.CATEGORY, ALL):
+            return self.figure(None, outcome)
+        if figures.facet is not Facet.EXPECTED or figures.slice not in RANKED:
+            return None
+        # In a set of one kind, the ranked questions are the whole.
+        alike = not self.scopes[1:] and all(part.ranked for part in self.whole.figures.strata)
+        return self.figure(None if alike else Expected(figures.slice), outcome)
+
 
 @dataclass(frozen=True, slots=True)
 class Awaited:
@@ -104,24 +118,20 @@ def standing_among(runs: list[AuditedRun]) -> AuditedRun | None:
 
 def corrected_beside(runs: list[AuditedRun], point: Point, outcome: str) -> CorrectedFigure | None:
     """On the same questions as a parser's rate: of its run, or else of the last before it."""
-    figures, expected = point.parsed.figures, None
     if point.parsed.rates_id is None:
         return None
-    if figures.facet is Facet.EXPECTED:
-        expected = Expected(figures.slice)
-    elif (figures.facet, figures.slice) != (Facet.CATEGORY, ALL):
-        return None
-    for run in runs:
-        whole = run.whole
-        if whole.series_id != point.series_id or whole.observed_at > point.observed_at:
-            continue
-        # In a set of one kind, the ranked questions are the whole.
-        alike = expected in RANKED and all(part.ranked for part in whole.figures.strata)
-        if figure := run.figure(expected, outcome) or (
-            run.figure(None, outcome) if alike else None
-        ):
-            return figure
-    return None
+    earlier = (
+        run.on_slice(point.parsed.figures, outcome)
+        for run in runs
+        if run.whole.series_id == point.series_id and run.whole.observed_at <= point.observed_at
+    )
+    return next(filter(None, earlier), None)
+
+
+def correction_of(connection: Connection, rates: Rates, outcome: str) -> CorrectedFigure | None:
+    """The corrected rate that now stands for the same replies as a published rate."""
+    scopes = corrected_of_run(connection, rates.run_id)
+    return AuditedRun(scopes).on_slice(rates.figures, outcome) if scopes else None
 
 
 def audited_runs(

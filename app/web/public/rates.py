@@ -14,6 +14,7 @@ from app.formats.charts.theme import WIDE, placeholder, standalone
 from app.formats.words import rate_wording, wording
 from app.formats.words.citations import Style
 from app.store.published import listings
+from app.views.audits.standing import correction_of
 from app.views.evidence.rates import cited_rate, standing_rates
 from app.views.evidence.records import CitableRate, PublishedRate, PublishedSeries
 from app.views.series_words import public_settings
@@ -37,6 +38,7 @@ def rate_page(request: Request, db: Database, rate_id: str) -> HTMLResponse:
         request,
         "rate.html",
         rate=rate,
+        corrected=correction_of(db, rate.figure.rates, rate.figure.outcome),
         citation=rate.citation(site_of(request), absolute(request)),
         scope=rate_wording.scope(rate.figure.rates.figures),
         settings=public_settings(rate.series),

@@ -95,7 +95,8 @@ def test_every_page_gives_the_same_figure_and_its_citation_never_changes(engine,
     figure = published(engine, run).standing.headline
     frozen = (f"{figure.path}/citation.bib", f"{figure.path}/sample.csv")
     with serve(engine, site={"public_url": "https://example.org"}) as client:
-        for page in ("/", "/ranking", model, path, "/audit"):
+        plain = document(client, "/ranking").xpath("//a[starts-with(@href, '/rates/')]/@href")[0]
+        for page in ("/", "/ranking", model, plain, path, "/audit"):
             links = document(client, page).xpath("//a[@href=$path]", path=figure.path)
             assert {link.text for link in links} == {"26.7%"}, page
         assert "after review" not in words(client, "/ranking")
