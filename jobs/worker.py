@@ -56,10 +56,7 @@ class Worker:
         *,
         only: Collection[str] | None = None,
     ) -> None:
-        problems = key_problems(models)
-        for error in problems.values():
-            _log.error("%s", error)
-        self._keyless = [set_up_notice(model) for model in models if model.id in problems]
+        self.check_keys(models)
         self._engine = engine
         self._only = only
         self._connection = WorkerConnection(engine, Role.WORKER if only is None else Role.PROBE)
@@ -76,6 +73,13 @@ class Worker:
         self._crash: BaseException | None = None
         self._outages = Outages("worker")
         self._thread = ThreadPoolExecutor(1)
+
+    def check_keys(self, models: Collection[ModelConfig]) -> None:
+        """For the models that are configured now. Any thread may call it."""
+        problems = key_problems(models)
+        for error in problems.values():
+            _log.error("%s", error)
+        self._keyless = [set_up_notice(model) for model in models if model.id in problems]
 
     def run(self, stop: threading.Event) -> None:
         """Work until `stop`. Then requests in flight are dropped, and all replies are stored."""

@@ -14,9 +14,9 @@ from app.domain.health import health_after
 from app.domain.outages import OUTAGE
 from app.domain.rates import Rates
 from app.formats.words.wording import change_summary, day, harmless, interval, percent
+from app.pipeline.probe.notifying import deliver_due
 from app.pipeline.probe.scheduling import apply_config
 from app.pipeline.probe.tracking import checked_probes, key_problems, register_all
-from app.pipeline.probe.webhook import deliver_due
 from app.pipeline.publish.coding import PARSER
 from app.pipeline.publish.publishing import require_current
 from app.settings import load_settings

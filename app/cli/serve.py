@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 
 from app.cli.logs import configure_logging
-from app.pipeline.probe.tracking import checked_probes, register_all
-from app.settings import load_settings
 from app.store.db.database import open_database
-from app.web.site import create_site
+from app.web.site import configure_site, create_site
+from jobs.reloading import Configuration
 from jobs.threads import in_threads, until_interrupted
 from jobs.website import address_of, listen, serve_until
 
@@ -24,12 +23,12 @@ def serve(port: Port = 8000, host: Host = "127.0.0.1") -> None:
     """Serve the site, and start no runs."""
     configure_logging()
     with until_interrupted():
-        settings = load_settings()
-        probes = checked_probes(settings)
+        configuration = Configuration(serves=True)
         with listen(host, port) as listener, open_database() as engine:
-            register_all(engine, probes)
-            with in_threads(
-                [partial(serve_until, create_site(engine, settings), listener)]
-            ) as stop:
+            site = create_site(engine, configuration.put_in_force(engine).settings)
+            following = partial(
+                configuration.follow, engine, lambda edited: configure_site(site, edited.settings)
+            )
+            with in_threads([partial(serve_until, site, listener)], [following]) as stop:
                 print(f"The site is at {address_of(listener)}", flush=True)
                 stop.wait()

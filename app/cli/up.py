@@ -13,14 +13,14 @@ from app.cli.logs import configure_logging
 from app.cli.progress import Bars
 from app.cli.serve import Host, Port
 from app.pipeline.probe.bundled import load_bundled
-from app.pipeline.probe.scheduling import Probes, apply_config, start_first_runs
-from app.pipeline.probe.tracking import checked_probes, register_all
-from app.settings import home_folder, load_settings
+from app.pipeline.probe.scheduling import Probes, start_first_runs, start_new_models
+from app.settings import home_folder
 from app.store.db.database import open_database
 from app.store.work.status import read_status
-from app.web.site import create_site
+from app.web.site import configure_site, create_site
 from jobs.home import bundle_marker, lock_home, write_default_config
 from jobs.outages import RETRY_SECONDS, Outages
+from jobs.reloading import Configuration, InForce
 from jobs.scheduler import schedule_until
 from jobs.sweeper import sweep_until
 from jobs.threads import Service, in_threads, until_interrupted
@@ -48,17 +48,24 @@ def up(
         configure_logging()
         if write_default_config(home, bundled=bundled_record):
             _log.info("Wrote a first configuration in %s", home)
-        settings = load_settings()
-        configured = checked_probes(settings)
+        configuration = Configuration(schedules=True, serves=True)
         with open_database() as engine:
-            probes = register_all(engine, configured)
-            apply_config(engine, probes, scheduler=True)
+            first = configuration.put_in_force(engine)
+            site = create_site(engine, first.settings)
+            worker = Worker(engine, first.settings.config.models)
+
+            def adopt(edited: InForce) -> None:
+                configure_site(site, edited.settings)
+                worker.check_keys(edited.settings.config.models)
+                start_new_models(engine, edited.probes)
+
             parts: list[Service] = [
-                partial(serve_until, create_site(engine, settings), listener),
-                partial(schedule_until, engine, settings, probes),
-                Worker(engine, settings.config.models).run,
+                partial(serve_until, site, listener),
+                partial(schedule_until, engine, configuration),
+                worker.run,
             ]
-            with in_threads(parts, [partial(_begin, engine, probes)]) as stop:
+            following = partial(configuration.follow, engine, adopt)
+            with in_threads(parts, [partial(_begin, engine, first.probes), following]) as stop:
                 print(f"The site is at {address_of(listener)} (Ctrl-C stops it)", flush=True)
                 _draw(engine, bars, stop)
 

@@ -59,9 +59,10 @@ class ReviewConfig(Table):
 
 
 class AlertsConfig(Table):
-    """The `[alerts]` table. A webhook's address is often a secret, so a variable holds it."""
+    """The `[alerts]` table. Addresses are often secrets, so variables hold them."""
 
     webhook_url_env: Variable | None = None
+    apprise_url_env: Variable | None = None
 
 
 class Config(Table):
@@ -86,6 +87,15 @@ class Config(Table):
             return tables
         defaults = info.data["defaults"]
         return [with_defaults(t, defaults) if isinstance(t, dict) else t for t in tables]
+
+    @model_validator(mode="after")
+    def _alerts_can_link(self) -> Self:
+        if self.alerts.apprise_url_env and not self.site.public_url:
+            raise ValueError(
+                "apprise_url_env needs public_url under [site], for the link in each message. "
+                'On one machine, that is "http://127.0.0.1:8000"'
+            )
+        return self
 
     @model_validator(mode="after")
     def _unique_ids(self) -> Self:

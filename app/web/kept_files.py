@@ -62,7 +62,7 @@ class KeptFile:
 
 class KeptFiles:
     def __init__(self, limit: int) -> None:
-        self._limit = limit
+        self.limit = limit
         #: By tag, the one that was read longest ago first.
         self._files: dict[str, KeptFile] = {}
         #: Those that found no room, and so are made afresh for each reader.
@@ -177,10 +177,10 @@ class KeptFiles:
 
     def _write(self, file: KeptFile, part: bytes) -> bool:
         for other in self._idle():
-            if self.used + len(part) > self._limit:
+            if self.used + len(part) > self.limit:
                 self._drop(other)
         try:
-            if self.used + len(part) > self._limit or file.disk.write(part) != len(part):
+            if self.used + len(part) > self.limit or file.disk.write(part) != len(part):
                 return False
         except OSError:
             return False

@@ -109,7 +109,6 @@ def create_site(engine: Engine, settings: Settings) -> FastAPI:
         await watch.close()
 
     app = FastAPI(
-        title=settings.config.site.name,
         version=version("refusal-observatory"),
         openapi_url="/api/v1/openapi.json",
         # FastAPI's own documentation pages load scripts from another site.
@@ -121,13 +120,24 @@ def create_site(engine: Engine, settings: Settings) -> FastAPI:
         dependencies=[Depends(refuse_unknown)],
     )
     app.state.engine = engine
-    app.state.settings = settings
+    app.state.watch = watch
     app.state.queues = Queues()
     app.state.downloads = kept
-    app.state.about = settings.about()
+    configure_site(app, settings)
     handle_errors(app)
     app.add_middleware(SecurityHeaders)
     app.add_middleware(ResponseCache, watch=watch)
     for router in _ROUTERS:
         app.include_router(router)
     return app
+
+
+def configure_site(app: FastAPI, settings: Settings) -> None:
+    """Also while it is serving, from any thread."""
+    site = settings.config.site
+    app.state.about = settings.about()
+    app.state.settings = settings
+    app.state.downloads.files.limit = site.download_cache_mb * 10**6
+    app.title, app.openapi_schema = site.name, None
+    # Last, so that no page made under the old settings is kept.
+    app.state.watch.note_change()

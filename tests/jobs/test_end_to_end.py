@@ -5,7 +5,7 @@ from functools import partial
 
 import feedparser
 
-from app.settings import load_settings
+from jobs.reloading import Configuration
 from jobs.scheduler import schedule_until
 from jobs.threads import in_threads
 from tests.support.jobs import bring_slot_forward, configure, count, table, until, workers
@@ -15,7 +15,9 @@ from tests.support.site import serve
 
 def test_a_change_between_scheduled_runs_reaches_timeline_csv_and_feed(engine, home, server):
     probes = configure(engine, home, table(server), classes=12)
-    scheduler = partial(schedule_until, engine, load_settings(), probes)
+    configuration = Configuration(schedules=True)
+    configuration.put_in_force(engine)
+    scheduler = partial(schedule_until, engine, configuration)
 
     def scheduled_run(release):
         bring_slot_forward(engine)

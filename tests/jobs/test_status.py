@@ -12,8 +12,8 @@ from app.domain import faults
 from app.domain.health import State
 from app.domain.replies import Kind, Reading
 from app.pipeline.probe.advancing import abandon
+from app.pipeline.probe.notifying import deliver_due
 from app.pipeline.probe.scheduling import start_due_run
-from app.pipeline.probe.webhook import deliver_due
 from app.settings import load_settings
 from app.store.record import runs
 from app.store.work.status import read_status

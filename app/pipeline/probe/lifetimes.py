@@ -25,6 +25,11 @@ def follow(connection: Connection, configured: Iterable[ModelConfig]) -> None:
             _record(connection, model_id, state, listed=model_id in models)
 
 
+def check(connection: Connection, configured: Iterable[ModelConfig]) -> None:
+    """Raise the `InputError` that `follow` would, and store nothing."""
+    _wanted(connection, {model.id: model for model in configured})
+
+
 def retire(connection: Connection, model: ModelConfig) -> None:
     """For a model whose `retired` date comes while the scheduler is running."""
     lock(connection, Lock.RECORD)

@@ -69,6 +69,14 @@ def start_first_runs(engine: Engine, probes: Probes) -> None:
                 start_run(connection, series_id, probe)
 
 
+def start_new_models(engine: Engine, probes: Probes) -> None:
+    """After an edit. Any other model waits for its slot, or every save would buy a run."""
+    with engine.connect() as connection:
+        ids = {probe.target.config.id for probe in probes.values()}
+        new = {key for key in ids if not probing.has_model_answered(connection, key)}
+    start_first_runs(engine, {key: p for key, p in probes.items() if p.target.config.id in new})
+
+
 def start_due_run(
     connection: Connection, series_id: str, probe: Probe, now: datetime
 ) -> Run | None:

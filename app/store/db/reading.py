@@ -68,6 +68,10 @@ class RecordWatch:
         except psycopg.Error:
             await self.close()
 
+    def note_change(self) -> None:
+        """For what alters pages and leaves the record as it is."""
+        self._count()
+
     def _count(self, _: object = None) -> None:
         self._changes += 1
 

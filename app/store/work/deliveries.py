@@ -1,4 +1,4 @@
-"""The webhook's outbox: what is to be announced, and how each try went."""
+"""The outbox: what is to be announced to each receiver, and how each try went."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,6 +29,9 @@ CHANGE = "change-"
 VERSION = "version-"
 FAILED_RUN = "failed-run-"
 STATE = "state-"
+#: The JSON webhook's rows are keyed by the event alone, and others by `EVENT to RECEIVER`.
+WEBHOOK = "webhook"
+_TO = " to "
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,44 +41,56 @@ class Delivery:
     attempts: int
 
 
-def _is_new(prefix: str, number: ColumnElement[int]) -> ColumnElement[bool]:
-    return ~exists().where(deliveries.c.event == prefix + number.cast(Text))
+def _suffix(receiver: str) -> str:
+    return "" if receiver == WEBHOOK else _TO + receiver
 
 
-def unannounced_changes(connection: Connection, since: datetime) -> list[Change]:
+def _is_new(prefix: str, number: ColumnElement[int], receiver: str) -> ColumnElement[bool]:
+    return ~exists().where(deliveries.c.event == prefix + number.cast(Text) + _suffix(receiver))
+
+
+def unannounced_changes(connection: Connection, since: datetime, receiver: str) -> list[Change]:
     recent = select(releases.c.number).where(releases.c.published_at >= since)
-    query = select_changes().where(changes.c.release.in_(recent), _is_new(CHANGE, changes.c.id))
+    query = select_changes().where(
+        changes.c.release.in_(recent), _is_new(CHANGE, changes.c.id, receiver)
+    )
     return [change_from(row) for row in connection.execute(query.order_by(changes.c.id))]
 
 
-def unannounced_versions(connection: Connection, since: datetime) -> list[NewVersion]:
-    new = (annotations.c.created_at >= since, _is_new(VERSION, annotations.c.id))
+def unannounced_versions(
+    connection: Connection, since: datetime, receiver: str
+) -> list[NewVersion]:
+    new = (annotations.c.created_at >= since, _is_new(VERSION, annotations.c.id, receiver))
     query = select_versions().where(*new).order_by(annotations.c.id)
     return [record_from(NewVersion, row) for row in connection.execute(query)]
 
 
-def unannounced_failures(connection: Connection, since: datetime) -> list[Run]:
+def unannounced_failures(connection: Connection, since: datetime, receiver: str) -> list[Run]:
     """Our own runs that were stopped, or were published as incomplete."""
     incomplete = exists().where(editions.c.run_id == runs.c.id, ~editions.c.complete)
     query = select(runs).where(
         runs.c.finished_at >= since,
         runs.c.origin == Origin.PROBE.value,
         runs.c.stop_reason.is_not(None) | incomplete,
-        _is_new(FAILED_RUN, runs.c.id),
+        _is_new(FAILED_RUN, runs.c.id, receiver),
     )
     return [run_from(row) for row in connection.execute(query.order_by(runs.c.id))]
 
 
-def add_delivery(connection: Connection, event: str, payload: Mapping[str, Any]) -> None:
-    row = insert(deliveries).values(event=event, payload=payload)
+def add_delivery(
+    connection: Connection, event: str, receiver: str, payload: Mapping[str, Any]
+) -> None:
+    row = insert(deliveries).values(event=event + _suffix(receiver), payload=payload)
     connection.execute(row.on_conflict_do_nothing())
 
 
-def claim_delivery(connection: Connection) -> Delivery | None:
+def claim_delivery(connection: Connection, receiver: str) -> Delivery | None:
     """The next one that is due. No other process gets it until this transaction ends."""
+    key, suffix = deliveries.c.event, _suffix(receiver)
+    theirs = key.endswith(suffix, autoescape=True) if suffix else ~key.contains(_TO)
     query = (
         select(deliveries.c.event, deliveries.c.payload, deliveries.c.attempts)
-        .where(deliveries.c.next_attempt_at <= func.now())
+        .where(theirs, deliveries.c.next_attempt_at <= func.now())
         .order_by(deliveries.c.next_attempt_at)
         .limit(1)
         .with_for_update(skip_locked=True)

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, exists, func, select, update
 
 from app.domain.replies import FAULTS
 from app.domain.runs import Origin, Run, RunState
+from app.store.record.model_states import is_model
 from app.store.record.runs import run_from
 from app.store.schema.record import editions, replies, runs, series
 from app.store.work.status import has_replies
@@ -40,7 +41,17 @@ def last_begun(connection: Connection, series_id: str) -> int | None:
 
 def has_answered(connection: Connection, series_id: str) -> bool:
     """Whether this observatory has ever had anything but faults from the series' model."""
-    answered = select(replies.c.id).join(runs).where(_PROBED, runs.c.series_id == series_id)
+    return _any_answer(connection, runs.c.series_id == series_id)
+
+
+def has_model_answered(connection: Connection, model_id: str) -> bool:
+    """Likewise, in any of a model's series."""
+    own = select(series.c.id).where(is_model(series.c.model_id, model_id))
+    return _any_answer(connection, runs.c.series_id.in_(own))
+
+
+def _any_answer(connection: Connection, which: ColumnElement[bool]) -> bool:
+    answered = select(replies.c.id).join(runs).where(_PROBED, which)
     answered = answered.where(replies.c.kind.not_in([kind.value for kind in FAULTS]))
     return bool(connection.scalar(select(answered.exists())))
 

@@ -1,15 +1,11 @@
-"""Announce changes, failed runs and series in trouble to the webhook, at least once each."""
+"""What is worth announcing: changes, new versions, failed runs and series in trouble."""
 
-import html
-import logging
-import os
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 from urllib.parse import quote
 
-import httpx
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
 from app.domain.changes import Change
 from app.domain.faults import NOT_SET_UP
@@ -18,76 +14,37 @@ from app.domain.runs import Run, Series
 from app.formats.release.manifest import timestamp
 from app.formats.words.quoted import qualified
 from app.formats.words.wording import change_sentence, harmless, version_title
-from app.settings import Settings
 from app.store.published.versions import NewVersion
 from app.store.record import catalogue, releases
 from app.store.work import deliveries
 from app.store.work.status import Tracked, read_status, result_of
 
-#: Older events are not announced, so that turning the webhook on does not replay the history.
+#: Older events are not announced, so that adding a receiver does not replay the history.
 _NEWS = timedelta(days=3)
-#: From half a minute, doubling: about a day and a half in all.
-_RETRIES = [timedelta(seconds=30 * 2**attempt) for attempt in range(12)]
-
-_log = logging.getLogger(__name__)
 
 
-def deliver_due(engine: Engine, settings: Settings) -> None:
-    """Queue what is new and send what is due. A receiver that fails raises nothing."""
-    variable = settings.config.alerts.webhook_url_env
-    if variable is None:
-        return
-    with engine.begin() as connection:
-        _queue_news(connection, settings.config.site.public_url)
-    while True:
-        with engine.begin() as connection:
-            delivery = deliveries.claim_delivery(connection)
-            if delivery is None:
-                return
-            fault = _send(variable, delivery)
-            again = fault is not None and delivery.attempts < len(_RETRIES)
-            retry_in = _RETRIES[delivery.attempts] if again else None
-            deliveries.record_attempt(
-                connection, delivery.event, delivered=fault is None, retry_in=retry_in
-            )
-        if fault:
-            _log.warning("webhook: %s not delivered: %s", delivery.event, fault)
-            # The rest would most likely wait out the same timeout.
-            return
+def news_for(connection: Connection, receiver: str) -> list[dict[str, Any]]:
+    """Events with the webhook's fields, in plain text, and with a path for a `url`.
 
-
-def _send(variable: str, delivery: deliveries.Delivery) -> str | None:
-    """What went wrong, in words that leave out the address."""
-    address = os.environ.get(variable, "").strip()
-    if not address:
-        return f"{variable} is not set"
-    headers = {"Idempotency-Key": delivery.event}
-    try:
-        with httpx.stream(
-            "POST", address, json=delivery.payload, headers=headers, timeout=10
-        ) as response:
-            return None if response.is_success else f"HTTP {response.status_code}"
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        return type(error).__name__
-
-
-def _queue_news(connection: Connection, site: str | None) -> None:
+    A state is among them for as long as it holds. Anything else is until it has been queued.
+    """
     since = releases.database_time(connection) - _NEWS
     events = [
         *(
             _change(change, catalogue.get_series(connection, change.series_id))
-            for change in deliveries.unannounced_changes(connection, since)
+            for change in deliveries.unannounced_changes(connection, since, receiver)
         ),
-        *map(_version, deliveries.unannounced_versions(connection, since)),
-        *(_failure(connection, run) for run in deliveries.unannounced_failures(connection, since)),
+        *map(_version, deliveries.unannounced_versions(connection, since, receiver)),
+        *(
+            _failure(connection, run)
+            for run in deliveries.unannounced_failures(connection, since, receiver)
+        ),
         *(_state(series) for series in read_status(connection).tracked if _is_news(series)),
     ]
-    for event in events:
-        payload = {key: harmless(v) if isinstance(v, str) else v for key, v in event.items()}
-        # Chat services read <...> in `text` as links and mentions.
-        payload["text"] = html.escape(payload["text"], quote=False)
-        payload["url"] = (site or "") + payload["url"]
-        deliveries.add_delivery(connection, payload["id"], payload)
+    return [
+        {key: harmless(value) if isinstance(value, str) else value for key, value in event.items()}
+        for event in events
+    ]
 
 
 def _change(change: Change, series: Series) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import func, select, update
 
-from app.pipeline.probe.webhook import deliver_due
+from app.pipeline.probe.notifying import deliver_due
 from app.settings import Settings, parse_config
 from app.store.work.deliveries import count_undelivered, deliveries
 from tests.support.lines import served, wary
