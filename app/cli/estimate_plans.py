@@ -39,7 +39,7 @@ def show_plans(
         print("No tracked model costs anything. Add those that you mean to pay for, and ask again.")
         return True
     stored = [
-        record and behaviour_in(recent_tallies(record, past_series(record, each.probe)))
+        behaviour_in(recent_tallies(record, past_series(record, each.probe)) if record else [])
         for each in paid
     ]
     _show_basis(paid, stored, settings)
@@ -92,7 +92,12 @@ def _show_table(
     ]
     for plan in plans:
         costs = (money(plan.usual_cost), money(plan.most_cost))
-        lead = (plan.cadence.name, plan.cadence.schedule, str(plan.samples), *costs)
+        lead: tuple[str, ...] = (
+            plan.cadence.name,
+            plan.cadence.schedule,
+            str(plan.samples),
+            *costs,
+        )
         for reach in reach_of(plan, series):
             days = f"{reach.days} day{'s' * (reach.days > 1)}"
             sizes = (f"{n} points" if n else "-" for n in (reach.overall, reach.in_category))
@@ -134,8 +139,8 @@ def _show_adoption(
         notes.append(
             f"Remove schedule and samples from {listed(fixed)}, or they overrule the plan."
         )
-    for each in by_model.values():
-        notes += _low_caps(each[0].probe.target.config, each, plan)
+    for group in by_model.values():
+        notes += _low_caps(group[0].probe.target.config, group, plan)
     for note in notes:
         print(note)
 

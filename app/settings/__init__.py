@@ -1,5 +1,6 @@
 """`observatory.toml` and the environment, validated."""
 
+from app.settings.fields import Address
 from app.settings.loading import (
     CONFIG_NAME,
     Settings,
@@ -24,6 +25,7 @@ __all__ = [
     "LOCAL_MAX_TOKENS",
     "PLACEHOLDER",
     "REMOTE_MAX_TOKENS",
+    "Address",
     "AlertsConfig",
     "Config",
     "ModelConfig",

@@ -97,7 +97,9 @@ def reach_of(plan: Plan, series: Sequence[tuple[Forecast, Behaviour]]) -> list[R
             set_name=name,
             days=days,
             overall=_largest([least_change(b, whole, runs) for b, whole, _ in cases]),
-            in_category=_largest([part and least_change(b, part, runs) for b, _, part in cases]),
+            in_category=_largest(
+                [least_change(b, part, runs) if part else None for b, _, part in cases]
+            ),
         )
         for name, cases in by_set.items()
         for runs, days in zip(_RUNS, plan.cadence.days, strict=True)

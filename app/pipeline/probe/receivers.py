@@ -72,7 +72,9 @@ class Channel:
 
     def payload(self, event: Mapping[str, Any]) -> dict[str, Any]:
         title = ": ".join(filter(None, (_TITLES[event["type"]], event.get("model"))))
-        body = f"{event['text'].translate(_INERT)}\n{event['url']}"
+        # As HTML, since in plain text the link would be escaped for services that read Markdown.
+        text, url = html.escape(event["text"].translate(_INERT)), html.escape(event["url"])
+        body = f'<p>{text}</p><p><a href="{url}">{url}</a></p>'
         return {"title": title.translate(_INERT), "body": body, "trouble": "remedy" in event}
 
     def send(self, payload: Mapping[str, Any]) -> str | None:
@@ -82,7 +84,7 @@ class Channel:
             payload["body"],
             payload["title"],
             NotifyType.WARNING if payload["trouble"] else NotifyType.INFO,
-            body_format=NotifyFormat.TEXT,
+            body_format=NotifyFormat.HTML,
             timeout=_SECONDS,
             log_level=logging.WARNING,
         ) as result:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
 from app.domain.counts import Tally
 from app.domain.replies import FAULTS, Kind
@@ -47,14 +47,16 @@ def token_use(
         .order_by(runs.c.observed_at.desc())
         .limit(_RUNS)
     )
-    means = (
-        func.avg(func.coalesce(column, case((replies.c.kind == Kind.BLOCKED.value, 0), else_=most)))
-        for column, most in (
-            (replies.c.input_tokens, uncounted.sent),
-            (replies.c.output_tokens, uncounted.received),
-        )
-    )
-    query = select(*means, func.count()).where(replies.c.run_id.in_(latest), answered)
+
+    def mean(column: ColumnElement[int], otherwise: float) -> ColumnElement[float]:
+        blocked = replies.c.kind == Kind.BLOCKED.value
+        return func.avg(func.coalesce(column, case((blocked, 0), else_=otherwise)))
+
+    query = select(
+        mean(replies.c.input_tokens, uncounted.sent),
+        mean(replies.c.output_tokens, uncounted.received),
+        func.count(),
+    ).where(replies.c.run_id.in_(latest), answered)
     sent, received, number = connection.execute(query).one()
     return TokenUse(float(sent), float(received), number) if number >= _LEAST_REPLIES else None
 
