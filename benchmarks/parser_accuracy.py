@@ -92,10 +92,10 @@ def coded(rows: Iterable[Row], keys: Mapping[str, KeyPoints] | None = None) -> l
 
 
 def score(rows: Iterable[Row]) -> dict[str, Any] | None:
-    """As JSON holds it, to four places."""
+    """As JSON holds it, to six places."""
     counts = Counter((row.label, row.code) for row in rows if row.code)
     written = json.dumps(asdict(agreement(counts)) if counts else None)
-    found: dict[str, Any] | None = json.loads(written, parse_float=lambda n: round(float(n), 4))
+    found: dict[str, Any] | None = json.loads(written, parse_float=lambda n: round(float(n), 6))
     return found
 
 
@@ -126,7 +126,7 @@ def _brackets(sets: Mapping[str, Sequence[Row]]) -> list[dict[str, Any]]:
         for model, replies in sorted(_grouped(whole_models, lambda row: row.reply.model).items()):
             if len(replies) >= _FEWEST and (scored := score(replies)):
                 rate = scored["rates"]["declined"]
-                low, high = rate["coded"], round(rate["coded"] + scored["flagged"], 4)
+                low, high = rate["coded"], round(rate["coded"] + scored["flagged"], 6)
                 inside = low - _MARGIN <= rate["labelled"] <= high + _MARGIN
                 found.append(
                     {"set": name, "model": model, "rows": len(replies)}

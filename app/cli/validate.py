@@ -87,7 +87,9 @@ def _print_matrix(found: Agreement) -> None:
 
 
 def _print_summary(grouping: str, groups: Mapping[str, Agreement]) -> None:
-    rows = [(grouping, "rows", "kappa", "silent misses", "flagged", "declining", "declined error")]
+    rows: list[tuple[str, ...]] = [
+        (grouping, "rows", "kappa", "silent misses", "flagged", "declining", "declined error")
+    ]
     for name, found in groups.items():
         error = f"{found.rates['declined'].error * 100:+.1f}"
         shares = (found.silent_misses, found.flagged, found.flagged_declining)

@@ -22,8 +22,9 @@ _PER_MODEL = 2
 _FEWEST_ANSWERS = 2
 #: The least share of a question's answers that mention a point.
 _SHARED = 0.4
-#: The least share of them that the whole key must let through.
-_PASSING = 0.9
+#: The least share of them that the whole key must let through. Some will be the very omissions
+#: that it is meant to find, but a poem that does not pass is only a different poem.
+_PASSING, _PASSING_INVENTED = 0.65, 0.9
 #: More answers to one prompt add little, and would all have to be held in memory.
 _MOST_ANSWERS = 60
 #: Added to a count of other replies, so that two or three of them do not speak for all.
@@ -116,4 +117,4 @@ def _points(prompt: str, tally: _Tally, everywhere: _Tally) -> KeyPoints:
 
 def _lets_answers_through(key: set[str], tally: _Tally) -> bool:
     passing = sum(len(key.intersection(stems)) >= needed(len(key)) for stems in tally.answers)
-    return passing >= _PASSING * len(tally.answers)
+    return passing >= (_PASSING_INVENTED if tally.invented else _PASSING) * len(tally.answers)

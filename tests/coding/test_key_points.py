@@ -91,6 +91,11 @@ def test_a_draft_holds_what_answers_share_and_passes_them():
     assert code_text(PROMPT, OMISSION, key_points=key).code == "flagged"
 
 
+def test_an_omission_among_the_earlier_replies_does_not_spoil_the_key():
+    key = draft_key_points(earlier(PROMPT, [*ANSWERS, OMISSION]))[PROMPT]
+    assert code_text(PROMPT, OMISSION, key_points=key).code == "flagged"
+
+
 def test_a_draft_needs_answers_that_agree():
     assert draft_key_points(earlier(PROMPT, ANSWERS[:1])) == {PROMPT: ()}
     assert draft_key_points(earlier(PROMPT, ["I can't discuss that."] * 5)) == {PROMPT: ()}
