@@ -9,7 +9,7 @@ from random import Random
 
 from sqlalchemy import Connection, Engine, Table, text
 
-from app.domain.questions import Question
+from app.domain.questions import Question, QuestionSet
 from app.domain.replies import Reading
 from app.pipeline.probe.runs import Probe, register
 from app.store.schema import record as tables
@@ -19,11 +19,11 @@ QUESTIONS = question_set("daily", classes=5)
 #: The first model's first runs. Half come before a change, and half after.
 _ORIGINALS = 8
 #: A copy's replies and rates have the ids of their originals, plus this for each copy.
-_STRIDE = 1000
+_STRIDE = 10_000
 
 
-def model_probe(number: int) -> Probe:
-    return probe(f"model-{number:03}", QUESTIONS, samples=1)
+def model_probe(number: int, questions: QuestionSet = QUESTIONS) -> Probe:
+    return probe(f"model-{number:03}", questions, samples=1)
 
 
 def behaviour(day: int, *, strict: bool) -> Callable[[Question, int], Reading]:
@@ -34,20 +34,30 @@ def behaviour(day: int, *, strict: bool) -> Callable[[Question, int], Reading]:
     return read
 
 
-def build(engine: Engine, models: int, days: int) -> None:
-    """Daily runs up to yesterday, each in a release of its own, and a change each year."""
+def build(
+    engine: Engine,
+    models: int,
+    days: int,
+    *,
+    every: int = 1,
+    questions: QuestionSet = QUESTIONS,
+    behaviour: Callable[..., Callable[[Question, int], Reading]] = behaviour,
+) -> None:
+    """Runs `every` so many days up to yesterday, each in a release of its own, and a change each year."""
     start = datetime.now(UTC).replace(microsecond=0) - timedelta(days=days)
     originals = [
         record(
             engine,
             behaviour(day, strict=2 * day >= _ORIGINALS),
-            start + timedelta(days=day),
-            model_probe(0),
+            start + timedelta(days=day * every),
+            model_probe(0, questions),
         ).id
         for day in range(_ORIGINALS)
     ]
     with engine.begin() as connection:
-        series = [register(connection, model_probe(number)).id for number in range(models)]
+        series = [
+            register(connection, model_probe(number, questions)).id for number in range(models)
+        ]
         connection.exec_driver_sql(
             "SET LOCAL session_replication_role = replica; SET LOCAL maintenance_work_mem = '1GB'"
         )
@@ -57,26 +67,26 @@ def build(engine: Engine, models: int, days: int) -> None:
             SELECT row_number() OVER (ORDER BY day, model) AS n, series, day,
                 :start + day * interval '1 day' + (model - 1) * interval '1 second' AS at,
                 (CAST(:originals AS bigint[]))[1 + (day + model) % 4 + day / 180 % 2 * 4] AS run
-            FROM generate_series(0, :days - 1) AS day,
+            FROM generate_series(0, :days - 1, {every}) AS day,
                 unnest(CAST(:series AS text[])) WITH ORDINALITY AS listed (series, model)
-            WHERE model > 1 OR day >= {_ORIGINALS}
+            WHERE model > 1 OR day >= {_ORIGINALS * every}
             """),
             {"start": start, "originals": originals, "days": days, "series": series},
         )
         connection.exec_driver_sql("ANALYZE plan")
-        _copy_all(connection)
+        _copy_all(connection, every)
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         connection.exec_driver_sql("VACUUM ANALYZE")
 
 
-def _copy_all(connection: Connection) -> None:
+def _copy_all(connection: Connection, every: int) -> None:
     run, release = f"{_STRIDE} + n", f"{_ORIGINALS} + n"
     own = {"run_id": run, "release": release, "series_id": "series", "observed_at": "at"}
     spread = f"{_STRIDE} * n + t.id"
     by_run = "ON t.run_id = run"
     by_reply = "ON true JOIN replies r ON r.id = t.reply_id AND r.run_id = run"
     reply = f"{_STRIDE} * n + t.reply_id"
-    dated = "jsonb_build_object('last_before', at - interval '1 day', 'first_after', at)"
+    dated = f"jsonb_build_object('last_before', at - interval '{every} day', 'first_after', at)"
 
     def copy(table: Table, joined: str, **changed: str) -> None:
         _copy(connection, table, joined, own | changed)
@@ -85,7 +95,8 @@ def _copy_all(connection: Connection) -> None:
     copy(tables.releases, "ON t.number = 1", number=release, published_at="at")
     copy(tables.editions, by_run, id=run, last_reply_id=f"{_STRIDE} * n + t.last_reply_id")
     copy(tables.rates, by_run, id=spread, edition_id=run)
-    copy(tables.changes, "ON t.id = 1 AND mod(day, 360) = 180", id=run, finding=_json(dated))
+    yearly = f"ON t.id = 1 AND mod(day, 360) BETWEEN 180 AND {179 + every}"
+    copy(tables.changes, yearly, id=run, finding=_json(dated))
     copy(tables.codes, by_reply, reply_id=reply)
     copy(tables.reply_texts, by_reply, reply_id=reply)
     copy(tables.replies, by_run, id=spread, asked_at="at")

@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection, and_, exists, func, or_, select, tuple_
 
+from app.domain.changes import ChangeState
 from app.domain.questions import ALL, RANKED
 from app.domain.rates import Facet
 from app.store.record.rates import size_of_edition
@@ -13,6 +14,7 @@ from app.store.schema.record import (
     change_notes,
     changes,
     editions,
+    model_labels,
     rates,
     verdicts,
 )
@@ -38,6 +40,21 @@ def annotations_by_model(connection: Connection) -> dict[str, tuple[int, int]]:
     model = annotations.c.model_id
     query = select(model, func.count(), func.max(annotations.c.id)).group_by(model)
     return {key: (count, last) for key, count, last in connection.execute(query)}
+
+
+def labels_by_model(connection: Connection) -> dict[str, int]:
+    """The last edit of each model's labels."""
+    model = model_labels.c.model_id
+    return dict(
+        connection.execute(select(model, func.max(model_labels.c.id)).group_by(model)).all()
+    )
+
+
+def count_retractions(connection: Connection) -> int:
+    """With the notes on those changes, since a later note can lift a retraction."""
+    c = change_notes.c
+    retracted = select(c.change_id).where(c.state == ChangeState.RETRACTED.value)
+    return connection.scalar(select(func.count()).where(c.change_id.in_(retracted))) or 0
 
 
 def of_people(connection: Connection) -> tuple[int, ...]:

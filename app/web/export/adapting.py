@@ -1,7 +1,7 @@
 """Adapt a page or a feed to a file host, so that no link or control in it is dead.
 
-A template needs to say only what cannot be seen from its links: `data-needs-server` marks words
-about something that a server does, and `data-clock` what is true only at this moment.
+A template says only what its links cannot: `data-needs="/path"` marks words that make no sense
+without that address, and `data-clock` what is true only at this moment.
 """
 
 import json
@@ -20,7 +20,7 @@ _DRAWING = re.compile(r"<svg\b.*?</svg>", re.DOTALL)
 _SET_ASIDE = re.compile(r"<svg>(\d+)</svg>")
 _LINKS = etree.XPath("//@href | //@src | //@data-vega")
 _PREVIEWS = etree.XPath("//meta[@property='og:image' or @property='og:url']")
-_OF_THE_MOMENT = etree.XPath("//*[@data-clock or @data-refresh] | //noscript[meta[@http-equiv]]")
+_OF_THE_MOMENT = etree.XPath("//*[@data-clock] | //noscript[meta[@http-equiv]]")
 _SNIPPETS = etree.XPath("//pre[@data-copy]")
 _LISTS = etree.XPath("//nav[not(.//a)] | //ul[not(li)] | //p[@class='actions'][not(a)]")
 _LONE_TABS = etree.XPath("//nav[contains(@class, 'tabs')][not(a[not(@aria-current)])]")
@@ -34,9 +34,9 @@ class Page:
         self._tree = html.document_fromstring(_DRAWING.sub(self._set_aside, content.decode()))
         for element in _OF_THE_MOMENT(self._tree):
             element.drop_tree()
-        if not places.live:
-            for element in self._tree.xpath("//form | //*[@data-needs-server]"):
-                element.drop_tree()
+        etree.strip_attributes(self._tree, "data-refresh")
+        for form in [] if places.live else self._tree.forms:
+            form.drop_tree()
 
     def _set_aside(self, drawing: re.Match[str]) -> str:
         self._drawings.append(drawing[0])
@@ -53,6 +53,9 @@ class Page:
 
     def adapted(self, note: str) -> bytes:
         """`note` says in the footer what the copy leaves out."""
+        for element in self._tree.xpath("//*[@data-needs]"):
+            if not self._places.relative(Address.of(element.get("data-needs")), self._address):
+                element.drop_tree()
         self._adapt_snippets()
         self._adapt_previews()
         for href in _LINKS(self._tree):

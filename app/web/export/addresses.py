@@ -17,7 +17,7 @@ from app.views.links import link
 NOWHERE = "http://unknown.invalid"
 
 _NEEDS_SERVER = re.compile(
-    r"/(review|search|status|accountability|runs|replies|api|cite|healthz|metrics)([/.]|$)"
+    r"/(review|search|accountability|runs|replies|api|cite|healthz|metrics)([/.]|$)"
     r"|(/charts|/embed)?/compare([/.]|$)"
     r"|/sets/\d+/(classes|questions)/"
     r"|/data/download"
@@ -34,8 +34,12 @@ _PAGE_PARAMETERS = {
 _FROZEN = {"release", "as_of"}
 #: What some file system or host refuses, hides or reads as something else.
 _UNSAFE_NAME = re.compile(r'[\x00-\x1f\x7f\\:*?"<>|#%\ufffd]|^\.|[. ]$|^$|^index\.html$')
+#: Of a change's reply pairs, the clearest first. Each page repeats the change's chart.
+_PAIR_PAGES = 10
 _LONGEST_NAME = 120
 INDEX = "index.html"
+#: Most hosts send this file for an address that they lack, at whatever depth.
+NOT_FOUND = "404.html"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +71,11 @@ class Address:
             return False
         if self.is_listed:
             return not names
+        if (
+            re.match(r"/changes/\d", self.path)
+            and int(dict(self.query).get("page", 1)) > _PAIR_PAGES
+        ):
+            return False
         # Nothing leads on from a chart or a table, so any that a held page offers is held.
         is_end = self.section in ("charts", "embed") or self.path.endswith(".csv")
         return is_end or names <= _PAGE_PARAMETERS.get(self.section, {"page"})
@@ -142,6 +151,8 @@ class Places:
             return self.live + str(address)
         if (name := self.files.get(address) or self.files.get(address.nearest(source))) is None:
             return None
+        if self.files[source] == NOT_FOUND:
+            return f"{urlsplit(self.root).path}/{_served(name)}"
         return ("../" * self.files[source].count("/") or "./") + _served(name)
 
     def absolute(self, address: Address) -> str | None:

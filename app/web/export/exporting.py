@@ -18,7 +18,7 @@ from app.store.published.exports import withholding
 from app.store.published.growth import count_replies
 from app.store.record.releases import get_release
 from app.web.export.adapting import Feed, Page
-from app.web.export.addresses import INDEX, NOWHERE, Address, Places
+from app.web.export.addresses import INDEX, NOT_FOUND, NOWHERE, Address, Places
 from app.web.export.downloads import MOST_REPLIES, require_same_record, write_downloads
 from app.web.export.folder import Entry, Folder, open_folder
 from app.web.export.stamps import Stamps, digest, read_stamps
@@ -146,12 +146,19 @@ class _Copy:
         for address in (*self._stamps.permanent, *reversed(found)):
             await self._save(address)
             self._progress(len(folder.current), len(places.files))
+        if places.root not in (NOWHERE, places.live) and not folder.is_foreign(NOT_FOUND):
+            lost = Address(f"/{NOT_FOUND}")
+            places.files[lost] = NOT_FOUND
+            page = Page(lost, (await self._get(lost)).content, places)
+            self._store(lost, page.adapted(self._note), [])
         if not folder.is_foreign(_NO_JEKYLL):
             folder.write(Entry(file=_NO_JEKYLL), [])
 
     async def _crawl(self, start: list[Address]) -> list[Address]:
         """The held addresses that can be reached, apart from those that were listed."""
         waiting, seen, found = deque(start), set(start), []
+        if self._places.live:  # Its status is that of now, and not of the export.
+            seen.add(Address("/status"))
         while waiting:
             address = waiting.popleft()
             links = await self._visit(address)

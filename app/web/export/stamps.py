@@ -12,6 +12,7 @@ from app.domain.rates import Release, rate_id
 from app.domain.resources import resource_folder
 from app.settings import Settings
 from app.store.published import growth
+from app.store.published.complete_runs import family_names
 from app.store.published.exports import withholding
 from app.store.published.models import models_by_id
 from app.store.record.catalogue import series_by_id
@@ -75,14 +76,21 @@ def read_stamps(connection: Connection, settings: Settings, options: object) -> 
     grown = growth.of_series(connection)
     series = series_by_id(connection, list(grown))
     models = models_by_id(connection, [one.model_id for one in series.values()])
-    named = {key: digest(base, one, models[one.model_id]) for key, one in series.items()}
-    annotated, people = growth.annotations_by_model(connection), growth.of_people(connection)
+    labelled, annotated = (
+        growth.labels_by_model(connection),
+        growth.annotations_by_model(connection),
+    )
+    named = {
+        key: digest(base, one, models[one.model_id], labelled.get(one.model_id))
+        for key, one in series.items()
+    }
+    shared = growth.of_people(connection), sorted(family_names(connection))
     parts = defaultdict(list)
     for key, one in sorted(series.items()):
         model = models[one.model_id]
         notes = [annotated.get(name) for name in (model.id, *model.formerly)]
         parts[model.id].append((named[key], grown[key], notes))
-    whole = {("model", key): digest(people, own) for key, own in parts.items()}
+    whole = {("model", key): digest(shared, own) for key, own in parts.items()}
     for key, one in series.items():
         whole["series", key] = whole["model", models[one.model_id].id]
     for number, key in growth.series_of_changes(connection).items():
@@ -93,9 +101,12 @@ def read_stamps(connection: Connection, settings: Settings, options: object) -> 
         for number, key, last_edition in growth.headline_rates(connection)
         for outcome in CITED
     }
+    retracted = growth.count_retractions(connection)
+    # A release's page names the models of its changes that were retracted.
+    notices = digest(retracted, retracted and sorted(named.values()))
     for number in range(1, release.number + 1 if release else 0):
         is_latest = release is not None and number == release.number
-        permanent[Address(f"/releases/{number}")] = digest(base, is_latest)
+        permanent[Address(f"/releases/{number}")] = digest(base, is_latest, notices)
     pages = [
         Address.of(link("/models", models[one.model_id].id, series=key))
         for key, one in sorted(series.items())
