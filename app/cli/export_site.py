@@ -12,7 +12,8 @@ from rich.progress import Progress
 from app.domain.errors import InputError
 from app.formats.words.wording import plural
 from app.pipeline.probe.tracking import hide_private_sets
-from app.settings import Address, load_settings
+from app.settings import home_folder, load_settings
+from app.settings.fields import Address
 from app.store.db.database import open_database
 from app.web.export.downloads import MOST_REPLIES
 from app.web.export.exporting import export_site
@@ -23,6 +24,10 @@ def write_site(folder: Path, live: str | None, *, all_downloads: bool) -> None:
         live = None if live is None else TypeAdapter(Address).validate_python(live)
     except ValidationError:
         raise InputError("--live takes an address such as https://refusals.example.org") from None
+    if home_folder().resolve().is_relative_to(folder.resolve()):
+        raise InputError(
+            f"{folder} holds the observatory's home, which is private; name a folder of its own"
+        )
     settings, console = load_settings(), Console(stderr=True)
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
     with open_database() as engine, bar:

@@ -18,7 +18,7 @@ from app.store.schema.record import (
     rates,
     verdicts,
 )
-from app.store.schema.review import corrected_rates, reviews
+from app.store.schema.review import corrected_rates, reviews, run_audits
 
 
 def of_series(connection: Connection) -> dict[str, tuple[int, ...]]:
@@ -59,7 +59,7 @@ def count_retractions(connection: Connection) -> int:
 
 def of_people(connection: Connection) -> tuple[int, ...]:
     """Counts of what reviewers and the operator add, which can show on any model's pages."""
-    tables = (reviews, verdicts, model_states, answer_keys)
+    tables = (reviews, verdicts, run_audits, corrected_rates, model_states, answer_keys)
     counts = (select(func.count()).select_from(table).scalar_subquery() for table in tables)
     return tuple(connection.execute(select(*counts)).one())
 
@@ -81,6 +81,13 @@ def headline_rates(connection: Connection) -> list[tuple[int, str, int]]:
     )
     query = select(r.id, r.series_id, last).where(headline).order_by(r.id)
     return [(number, key, edition) for number, key, edition in connection.execute(query)]
+
+
+def all_corrected(connection: Connection) -> list[tuple[int, str, int]]:
+    """Every corrected row: its id, its series and the id of its run's last."""
+    c = corrected_rates.c
+    query = select(c.id, c.series_id, func.max(c.id).over(partition_by=c.run_id)).order_by(c.id)
+    return [(number, key, last) for number, key, last in connection.execute(query)]
 
 
 def count_replies(connection: Connection, release: int) -> int:

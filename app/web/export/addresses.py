@@ -21,11 +21,13 @@ _NEEDS_SERVER = re.compile(
     r"|(/charts|/embed)?/compare([/.]|$)"
     r"|/sets/\d+/(classes|questions)/"
     r"|/data/download"
-    r"|/rates/[^/]+/"
+    r"|(/audit)?/rates/[^/]+/"
     r"|/releases/[^/]+/citation"
 )
+#: The outcomes whose rates have their permanent pages in a copy.
+CITED = ("declined", "refusal", "deflection")
 #: These are held only if the export lists them, and never because a page links to them.
-_LISTED = ("/rates/", "/releases/")
+_LISTED = ("/rates/", "/audit/rates/", "/releases/")
 _PAGE_PARAMETERS = {
     "models": {"page", "series", "expected", "questions"},
     "feed.xml": {"model", "category"},

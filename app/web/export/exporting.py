@@ -137,8 +137,8 @@ class _Copy:
         for address in self._stamps.permanent:
             places.hold(address, page=True)
         extra = [Address(p) for p in _FOR_CRAWLERS if not folder.is_foreign(p[1:])]
-        start = [Address("/"), *self._stamps.series_pages, *extra * (places.root != NOWHERE)]
-        found = await self._crawl(start)
+        start = [Address("/"), *self._stamps.series_pages, *self._stamps.corrected]
+        found = await self._crawl(start if places.root == NOWHERE else start + extra)
         for address, target in self._moved.items():
             if target in places.files:
                 places.files[address] = places.files[target]

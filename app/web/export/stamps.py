@@ -18,10 +18,7 @@ from app.store.published.models import models_by_id
 from app.store.record.catalogue import series_by_id
 from app.store.record.releases import get_release
 from app.views.links import link
-from app.web.export.addresses import Address
-
-#: The outcomes whose rates have their permanent pages in a copy.
-CITED = ("declined", "refusal", "deflection")
+from app.web.export.addresses import CITED, Address
 
 
 def digest(*parts: object) -> str:
@@ -45,6 +42,8 @@ class Stamps:
     base: str
     #: The pages of rates and releases.
     permanent: dict[Address, str]
+    #: Those of corrected rates, of which not every outcome has one.
+    corrected: dict[Address, str]
     #: The page of each series, to which its rates link.
     series_pages: list[Address]
     #: Of all that is shown of a model, by its id and those of its series and changes.
@@ -58,21 +57,19 @@ class Stamps:
         steps = address.path.split("/", 3)
         if address.section == "models":
             key = ("model", address.path.removeprefix("/models/"))
-        elif address.section in ("measures", "audit", "changes") and steps[2:]:
+        elif address.section in ("measures", "changes") and steps[2:]:
             key = ("change" if address.section == "changes" else "series", steps[2])
         elif address.section in ("charts", "embed"):
             key = ("series", named.get("series", ""))
         else:
-            return self.permanent.get(address, "")
+            return self.permanent.get(address) or self.corrected.get(address, "")
         return self._models.get(key, "")
 
 
 def read_stamps(connection: Connection, settings: Settings, options: object) -> Stamps:
     """Read before any page is made: a page may then be newer than its stamp, but never older."""
     release, config, withheld = get_release(connection), settings.config, withholding(connection)
-    base = digest(
-        _program(), config.site, config.sets, config.review.audit_share, options, withheld
-    )
+    base = digest(_program(), config.site, config.sets, options, withheld)
     grown = growth.of_series(connection)
     series = series_by_id(connection, list(grown))
     models = models_by_id(connection, [one.model_id for one in series.values()])
@@ -101,6 +98,11 @@ def read_stamps(connection: Connection, settings: Settings, options: object) -> 
         for number, key, last_edition in growth.headline_rates(connection)
         for outcome in CITED
     }
+    corrected = {
+        Address(f"/audit/rates/{rate_id(number, outcome)}"): digest(named[key], last)
+        for number, key, last in growth.all_corrected(connection)
+        for outcome in CITED
+    }
     retracted = growth.count_retractions(connection)
     # A release's page names the models of its changes that were retracted.
     notices = digest(retracted, retracted and sorted(named.values()))
@@ -111,4 +113,4 @@ def read_stamps(connection: Connection, settings: Settings, options: object) -> 
         Address.of(link("/models", models[one.model_id].id, series=key))
         for key, one in sorted(series.items())
     ]
-    return Stamps(release, withheld, base, permanent, pages, whole)
+    return Stamps(release, withheld, base, permanent, corrected, pages, whole)

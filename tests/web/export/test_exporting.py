@@ -153,7 +153,7 @@ def test_a_later_export_makes_only_what_changed_and_equals_a_fresh_one(
     review(engine, {2: Code.DEFLECTION})
     note(engine, 1, ChangeState.RETRACTED, "Our key was throttled.")
     record(engine, open_minded, day(-1), ODD)
-    (folder / "rates/4-refusal/index.html").unlink()
+    (folder / "releases/2/index.html").unlink()
     export(engine, folder, SITE)
     export(engine, tmp_path / "fresh", SITE)
     updated, fresh = contents(folder), contents(tmp_path / "fresh")
