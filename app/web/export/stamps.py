@@ -81,7 +81,8 @@ def read_stamps(connection: Connection, settings: Settings, options: object) -> 
         key: digest(base, one, models[one.model_id], labelled.get(one.model_id))
         for key, one in series.items()
     }
-    shared = growth.of_people(connection), sorted(family_names(connection))
+    # A model's page links to its family, and to an archive, once other models are there.
+    shared = growth.of_people(connection), sorted(family_names(connection)), sorted(series)
     parts = defaultdict(list)
     for key, one in sorted(series.items()):
         model = models[one.model_id]

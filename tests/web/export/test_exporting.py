@@ -15,13 +15,16 @@ from app.domain.codes import Code
 from app.domain.errors import InputError
 from app.domain.questions import Expected, Question
 from app.domain.replies import Kind, Reading
+from app.pipeline.publish.publishing import publish
 from app.questions import make_set
 from app.store.record import withdrawals
 from app.web.export import exporting
+from tests.support.audits import judge, mixed, start
 from tests.support.browser import chromium
 from tests.support.postgres import engine_for
 from tests.support.record import ANSWER, REFUSAL, day, probe, question_set, record
 from tests.support.releases import note, review
+from tests.support.review import Desk
 from tests.support.site import serve, visit
 from tests.support.static_copy import contents, dead_ends, export, file_host, skip_pictures
 
@@ -152,13 +155,17 @@ def test_a_later_export_makes_only_what_changed_and_equals_a_fresh_one(
 
     review(engine, {2: Code.DEFLECTION})
     note(engine, 1, ChangeState.RETRACTED, "Our key was throttled.")
-    record(engine, open_minded, day(-1), ODD)
+    start(engine, record(engine, mixed, day(-1), probe("acme", question_set("few", 1), samples=1)))
+    Desk(engine).work(judge)
+    publish(engine)
     (folder / "releases/2/index.html").unlink()
     export(engine, folder, SITE)
     export(engine, tmp_path / "fresh", SITE)
     updated, fresh = contents(folder), contents(tmp_path / "fresh")
     assert set(updated) == set(fresh)
     assert [name for name in fresh if updated[name] != fresh[name]] in ([], ["status/index.html"])
+    assert "audit/rates/1-declined/index.html" in updated
+    assert dead_ends(folder) == []
     assert b"This rate has been revised" in updated["rates/1-refusal/index.html"]
 
 
