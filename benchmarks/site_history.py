@@ -43,7 +43,7 @@ def build(
     questions: QuestionSet = QUESTIONS,
     behaviour: Callable[..., Callable[[Question, int], Reading]] = behaviour,
 ) -> None:
-    """Runs `every` so many days up to yesterday, each in a release of its own, and a change each year."""
+    """Runs `every` so many days up to now, each in a release of its own, and a change a year."""
     start = datetime.now(UTC).replace(microsecond=0) - timedelta(days=days)
     originals = [
         record(

@@ -59,7 +59,7 @@ def count_retractions(connection: Connection) -> int:
 
 def of_people(connection: Connection) -> tuple[int, ...]:
     """Counts of what reviewers and the operator add, which can show on any model's pages."""
-    tables = (reviews, verdicts, run_audits, corrected_rates, model_states, answer_keys)
+    tables = (reviews, verdicts, run_audits, model_states, answer_keys)
     counts = (select(func.count()).select_from(table).scalar_subquery() for table in tables)
     return tuple(connection.execute(select(*counts)).one())
 
