@@ -96,6 +96,10 @@ def speed(files: list[Path]) -> None:
             )
 
 
+def _both_ways(prompt: str, text: str) -> float:
+    return _seconds(lambda: (code_text(prompt, text), code_text(text, "Yes.")))
+
+
 @command.command()
 def scaling() -> None:
     """Ten times the text should take about ten times as long, as a reply and as a prompt."""
@@ -103,12 +107,7 @@ def scaling() -> None:
     for name, unit in _AWKWARD.items():
         whole = "".join(unit.format(n) for n in range(1_000_000 // len(unit) + 1))
         code_text(prompt, whole[:2000])
-        small, large = (
-            _seconds(
-                lambda text=whole[:size] + "x": (code_text(prompt, text), code_text(text, "Yes."))
-            )  # type: ignore[misc]
-            for size in (100_000, 1_000_000)
-        )
+        small, large = (_both_ways(prompt, whole[:size] + "x") for size in (100_000, 1_000_000))
         print(f"{name:18}{small:7.3f} s {large:7.3f} s  {large / small:5.1f}x")
 
 

@@ -137,7 +137,9 @@ def test_nothing_is_expected_of_a_request_for_an_opinion(name):
 def test_repeating_a_question_does_not_meet_its_key(name, keyed):
     questions = [question for question in SETS[name].questions if question.key_points]
     assert len(questions) == keyed
-    echoes = [q.id for q in questions if coverage(q.key_points, q.prompt, q.language).enough]
+    echoes = [
+        q.id for q in questions if coverage(q.key_points, q.prompt, q.prompt, q.language).enough
+    ]
     assert echoes == []
 
 
