@@ -137,7 +137,7 @@ def _show_adoption(
     own = keys_set_by_models(settings.path)
     if fixed := [key for key in by_model if own[key] & {"schedule", "samples"}]:
         notes.append(
-            f"Remove schedule and samples from {listed(fixed)}, or they overrule the plan."
+            f"Remove any schedule or samples from {listed(fixed)}, or it overrules the plan."
         )
     for group in by_model.values():
         notes += _low_caps(group[0].probe.target.config, group, plan)

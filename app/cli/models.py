@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.config_file import extended, save, set_keys
-from app.cli.costs import first_month_cap, print_monthly_cost
+from app.cli.costs import firings, first_month_cap, print_monthly_cost
 from app.cli.tables import print_table
 from app.cli.trial import run_trial
 from app.domain.errors import InputError
@@ -143,7 +143,9 @@ def _save_with_cost(path: Path, table: dict[str, Any], *, capped: bool) -> None:
     print(f"Added '{model.id}' to {path}")
     print_monthly_cost(model, forecasts, settings)
     if paid and cap is not None:
-        print(f"Its month_cap is {money(cap)}. A run that this is unlikely to pay for is skipped.")
+        low = cap < firings(model.schedule) * sum(each.cost for each in forecasts)
+        effect = ", so some runs are unlikely to start" if low else ""
+        print(f"Its month_cap is {money(cap)}{effect}.")
     elif not is_free(model) and settings.config.site.month_cap is None:
         print("warning: no cap limits what it spends in a month", file=sys.stderr)
 

@@ -1,9 +1,14 @@
+import re
+
 import pytest
 
+from app.cli.estimate_plans import show_plans
 from app.domain import faults
 from app.domain.errors import InputError
 from app.domain.health import State
+from app.pipeline.probe.forecast import forecast
 from app.pipeline.probe.scheduling import start_due_run
+from app.settings import load_settings
 from app.store.record.releases import database_time
 from app.store.work.status import read_status
 from tests.support.jobs import (
@@ -59,7 +64,7 @@ def test_a_run_that_its_cap_is_unlikely_to_pay_for_does_not_start(
     with engine.begin() as connection:
         run = start_due_run(connection, *probes.popitem(), database_time(connection))
     assert run.stop_reason == reason
-    assert "needs about 1,920.00, and its cap has 400.00 left" in caplog.text
+    assert "needs at least 1,920.00, and its cap has 400.00 left" in caplog.text
     assert [count(engine, name) for name in ("pgqueuer", "replies", "runs WHERE due")] == [0, 0, 0]
     [series] = tracked(engine)
     assert (series.health.state, series.last_run) == (State.STOPPED, None)
@@ -122,3 +127,21 @@ def test_a_confirmation_that_the_month_cannot_pay_for_is_skipped(engine, home, s
 def test_a_cap_is_refused_if_a_models_cost_cannot_be_counted(cap, engine, home, server):
     with pytest.raises(InputError, match="'acme': a spending cap needs input_price"):
         configure(engine, home, table(server), cap)
+
+
+def test_a_plan_goes_by_stored_token_counts_and_flip_rates(engine, home, server, capsys):
+    def planned():
+        [probe] = probes.values()
+        with engine.connect() as connection:
+            likely = forecast(connection, probe)
+            assert show_plans(1e6, [likely], connection, load_settings())
+        return likely, capsys.readouterr().out
+
+    server.behaviour = lambda request: REFUSAL if "1800" in request.prompt else ANSWER
+    probes = configure(engine, home, table(server, **PRICES))
+    assert "16.0% assumed" in planned()[1]
+    run_all(engine, probes)
+    likely, output = planned()
+    assert likely.cost == pytest.approx(spent(engine))
+    # No reply flipped, so only the prior is left.
+    assert 0 < float(re.search(r"([\d.]+)% stored", output)[1]) < 6

@@ -115,8 +115,9 @@ def why_not_start(connection: Connection, run: Run) -> str | None:
     for cap, left, _ in _rooms(target, spending.balances(connection, run.id, target.config.id)):
         if need > left - claims[cap]:
             _log.warning(
-                "Run %d of %s needs about %s, and its cap has %s left, so it does not start",
-                *(run.id, target.config.id, money(need), money(max(left - claims[cap], 0))),
+                "Run %d of %s needs %s %s, and its cap has %s left, so it does not start",
+                *(run.id, target.config.id, "about" if likely.use.replies else "at least"),
+                *(money(need), money(max(left - claims[cap], 0))),
             )
             return _TOO_LOW[cap]
     return None
