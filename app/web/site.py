@@ -19,28 +19,17 @@ from app.web.parameters import refuse_unknown
 from app.web.public import (
     about,
     accountability,
-    api_reference,
-    audit_pages,
+    audits,
     changes,
-    comparisons,
-    corrections,
-    downloads,
-    families,
-    front,
     measures,
     methods,
     models,
-    questions,
-    ranking,
-    rates,
-    releases,
-    replies,
-    search,
     status,
-    syndication,
     traffic,
-    trends,
 )
+from app.web.public.data import api_reference, downloads, releases, syndication
+from app.web.public.evidence import corrections, questions, rates, replies, search
+from app.web.public.findings import comparisons, families, front, ranking, trends
 from app.web.rendering import ExactJSON
 from app.web.review import routes as review
 from app.web.turns import Queues
@@ -85,8 +74,8 @@ _ROUTERS = [
     api_reference.router,
     accountability.router,
     accountability.api,
-    audit_pages.router,
-    audit_pages.api,
+    audits.router,
+    audits.api,
     traffic.router,
     traffic.api,
     *review.ROUTERS,

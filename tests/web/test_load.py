@@ -15,7 +15,7 @@ from app.pipeline.publish.publishing import publish
 from app.settings import Config, Settings
 from app.store.record import withdrawals
 from app.web import caching, drawing, kept_files
-from app.web.public import downloads
+from app.web.public.data import downloads
 from app.web.site import create_site
 from app.web.turns import Turns
 from tests.support.jobs import until

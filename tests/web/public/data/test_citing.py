@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from app.domain.codes import Code
 from app.formats.words.citations import Citation
 from app.pipeline.publish.recoding import recode
-from app.web.public import corrections
+from app.web.public.evidence import corrections
 from tests.support.imports import import_log, log_rows, write_lines
 from tests.support.record import REFUSAL, later_parser
 from tests.support.releases import export_of, file_of, rows_of

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from app.formats.release import dictionary
 from app.formats.release.manifest import timestamp
-from app.web.public import downloads
+from app.web.public.data import downloads
 from tests.support.jobs import until
 from tests.support.releases import SECRET, export_of, file_of
 from tests.support.site import serve

@@ -17,7 +17,7 @@ from app.views.findings.family import Family, Version, family_of, family_takeawa
 from app.views.findings.takeaway import Takeaway
 from app.web.context import Database
 from app.web.drawing import Charts
-from app.web.public.takeaways import AsCited, add_takeaways
+from app.web.public.findings.takeaways import AsCited, add_takeaways
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

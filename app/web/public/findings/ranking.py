@@ -22,7 +22,7 @@ from app.views.paging import Paging
 from app.web.context import Database, PageNumber, site_of
 from app.web.drawing import Charts
 from app.web.paging import Page, Paged
-from app.web.public.takeaways import AsCited, add_takeaways
+from app.web.public.findings.takeaways import AsCited, add_takeaways
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

@@ -21,9 +21,9 @@ from app.views.traffic import systems
 from app.web.caching import LIVE
 from app.web.context import Database, PageNumber, settings_of
 from app.web.drawing import Charts, Painter
-from app.web.public.ranking import ranking_values
+from app.web.public.findings.ranking import ranking_values
+from app.web.public.findings.takeaways import AsCited
 from app.web.public.status import status_values
-from app.web.public.takeaways import AsCited
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

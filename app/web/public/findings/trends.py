@@ -16,7 +16,7 @@ from app.views.findings.trends import Trend, leading_subject, trend_of
 from app.web.context import Database
 from app.web.drawing import Charts
 from app.web.parameters import Blank
-from app.web.public.takeaways import AsCited, add_takeaways
+from app.web.public.findings.takeaways import AsCited, add_takeaways
 from app.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

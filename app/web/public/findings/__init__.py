@@ -1,0 +1,1 @@
+"""Findings across models: the front page, rankings, trends, families and comparisons."""
