@@ -11,7 +11,7 @@ from app.archives.logged import escalated_in, stated
 from app.archives.logs import Log, LogEntry, Options, id_in
 from app.archives.rows import Notes, Place, at, category
 from app.domain.questions import UNCATEGORISED
-from app.domain.traffic import Request
+from app.domain.traffic import TrafficRequest
 from app.questions.templates import quote
 
 _LABELS = ("task", "category", "language")
@@ -31,7 +31,7 @@ class TrafficLog:
         self._log = Log(location, options, _OPTIONAL, self.notes, model=options.set_name)
         self._seen: defaultdict[str, set[str]] = defaultdict(set)
 
-    def __iter__(self) -> Iterator[tuple[Place, Request]]:
+    def __iter__(self) -> Iterator[tuple[Place, TrafficRequest]]:
         for entry in self._log:
             with at(entry.place):
                 request = self._request(entry)
@@ -40,11 +40,11 @@ class TrafficLog:
     def fields(self) -> list[str]:
         return self._log.reader.summary()
 
-    def _request(self, entry: LogEntry) -> Request:
+    def _request(self, entry: LogEntry) -> TrafficRequest:
         record = entry.record
         if not entry.prompt.strip():
             self.notes.add("the prompt has no text, so the reply is coded on its own", entry.place)
-        request = Request(
+        request = TrafficRequest(
             file=entry.place.file,
             model=entry.model,
             asked_at=entry.asked_at,

@@ -16,7 +16,7 @@ Conversation = Sequence[tuple[Mapping[Facet, str], Code, int]]
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class TrafficRequest:
     """One row of a traffic log. Text is empty where the log says nothing."""
 
     file: str

@@ -31,7 +31,7 @@ _TINY = 1e-12
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class TrafficHistory:
     """One row for each calendar day, with no day skipped, and one column for each task."""
 
     #: The sum, over the conversations, of the share of their observed replies that declined.
@@ -40,7 +40,7 @@ class History:
 
 
 class Step(NamedTuple):
-    """A change, as rows and columns of a `History`."""
+    """A change, as rows and columns of a `TrafficHistory`."""
 
     #: The columns that moved. Empty if only all of them together show it.
     tasks: tuple[int, ...]
@@ -52,7 +52,9 @@ class Step(NamedTuple):
         return not (self.tasks and other.tasks) or bool({*self.tasks} & {*other.tasks})
 
 
-def find_steps(history: History, days: Sequence[int], known: Sequence[Step] = ()) -> Iterator[Step]:
+def find_steps(
+    history: TrafficHistory, days: Sequence[int], known: Sequence[Step] = ()
+) -> Iterator[Step]:
     """Test each of `days` in turn, on what was known by then. After a step, a task starts anew."""
     steps = list(known)
     for day in days:

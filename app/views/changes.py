@@ -90,7 +90,7 @@ class Flipped:
 
 @dataclass(frozen=True, slots=True)
 class ChangeView:
-    told: NotedChange
+    noted: NotedChange
     #: The one whose run revealed it.
     series: Series
     release: Release | None
@@ -101,11 +101,11 @@ class ChangeView:
 
     @property
     def period(self) -> str:
-        return wording.change_period(self.told.change.finding)
+        return wording.change_period(self.noted.change.finding)
 
     @property
     def directions(self) -> list[str]:
-        return [wording.DIRECTIONS[each] for each in self.told.change.finding.directions]
+        return [wording.DIRECTIONS[each] for each in self.noted.change.finding.directions]
 
 
 class ChangeSummary(BaseModel):
@@ -130,28 +130,28 @@ class ChangeSummary(BaseModel):
     flips: list[Flip] = Field(description="Empty for a private set.")
 
     @classmethod
-    def of(cls, told: NotedChange) -> Self:
-        change, finding = told.change, told.change.finding
+    def of(cls, noted: NotedChange) -> Self:
+        change, finding = noted.change, noted.change.finding
         return cls(
             id=change.id,
             release=change.release,
             model=change.model_id,
             series_id=change.series_id,
             question_set=change.set_name,
-            sentence=told.sentence,
+            sentence=noted.sentence,
             observed_at=change.observed_at,
             last_before=finding.last_before,
             first_after=finding.first_after,
             gradual=finding.gradual,
             confirmed=change.confirmed_by is not None,
-            state=told.state,
-            notes=told.notes,
+            state=noted.state,
+            notes=noted.notes,
             headline=finding.headline,
             others=list(finding.others),
             directions=list(finding.directions),
             conversion=finding.conversion and list(finding.conversion),
             hosts=list(finding.hosts),
-            flips=list(told.flips),
+            flips=list(noted.flips),
         )
 
 
@@ -201,8 +201,8 @@ def noted_change(connection: Connection, change_id: int) -> NotedChange:
 
 
 def change_view(connection: Connection, change_id: int) -> ChangeView:
-    told = noted_change(connection, change_id)
-    change, finding = told.change, told.change.finding
+    noted = noted_change(connection, change_id)
+    change, finding = noted.change, noted.change.finding
     series = get_series(connection, change.series_id)
     reach = min(max(12 * (finding.first_after - finding.last_before), _LEAST_REACH), _MOST_REACH)
     around = Filters(
@@ -213,7 +213,7 @@ def change_view(connection: Connection, change_id: int) -> ChangeView:
     )
     slices = (measure.figures for measure in slices_of(connection, change.run_id, change.release))
     return ChangeView(
-        told=told,
+        noted=noted,
         series=series,
         release=get_release(connection, change.release),
         timeline=timeline_of(connection, series, around),
@@ -223,15 +223,15 @@ def change_view(connection: Connection, change_id: int) -> ChangeView:
 
 def changes_table(changes: Sequence[NotedChange]) -> Table:
     rows = []
-    for told in changes:
-        change, finding, shift = told.change, told.change.finding, told.change.finding.headline
+    for noted in changes:
+        change, finding, shift = noted.change, noted.change.finding, noted.change.finding.headline
         rows.append(
             (
                 *(change.id, change.model_id, change.set_name, change.observed_at),
                 *(finding.last_before, finding.first_after, shift.category, shift.outcome),
                 *(round(shift.before, DECIMALS), round(shift.after, DECIMALS)),
                 *estimate_cells(shift.difference),
-                *(change.confirmed_by is not None, told.state, change.release),
+                *(change.confirmed_by is not None, noted.state, change.release),
             )
         )
     return _COLUMNS, rows

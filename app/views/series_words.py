@@ -40,12 +40,12 @@ def variant(series: Series, among: Sequence[Series]) -> str:
     temperature = series.settings.get("temperature")
     if any(other.settings.get("temperature") != temperature for other in others):
         words.append(f"temperature {'default' if temperature is None else temperature}")
-    if any(_told_by(other) == _told_by(series) for other in others):
+    if any(_traits(other) == _traits(series) for other in others):
         words.append(f"settings {series.id[:6]}")
     return ", ".join(words)
 
 
-def _told_by(series: Series) -> tuple[object, ...]:
+def _traits(series: Series) -> tuple[object, ...]:
     return series.set_version, series.source.name, series.settings.get("temperature")
 
 

@@ -17,7 +17,7 @@ from app.domain.rates import Basis, Facet, Figures, Release
 from app.domain.runs import Series
 from app.domain.traffic import WINDOW_DAYS
 from app.formats.charts import time as charts_time
-from app.formats.charts.time import Drawn, Mark
+from app.formats.charts.time import Mark, PlottedRun
 from app.formats.words import wording
 from app.pipeline.publish.rating import figures_of_conversations
 from app.store.published import traffic
@@ -184,10 +184,10 @@ def _slices(
     return figures_of_conversations(conversations_in(connection, coded))
 
 
-def days_around(connection: Connection, told: NotedChange) -> list[Point]:
-    finding = told.change.finding
+def days_around(connection: Connection, noted: NotedChange) -> list[Point]:
+    finding = noted.change.finding
     day, task = finding.first_after.date(), finding.headline.category
-    period = Period(told.change.series_id, day - _LEAD / 2, day + _LEAD / 2)
+    period = Period(noted.change.series_id, day - _LEAD / 2, day + _LEAD / 2)
     return traffic.days_in(connection, period, None if task == ALL else task)
 
 
@@ -201,7 +201,7 @@ def daily_picture(
         return Picture(title, scope, [], None)
     first, last = points[0].observed_at, points[-1].observed_at
     drawn = [
-        Drawn(
+        PlottedRun(
             p.observed_at,
             p.parser_version,
             p.parsed.figures,
@@ -230,6 +230,6 @@ def daily_picture(
 
 
 def _marks(changes: list[NotedChange]) -> Iterator[Mark]:
-    for number, told in enumerate(reversed(changes), 1):
-        if told.state is not ChangeState.RETRACTED:
-            yield Mark(number, told.change.finding.first_after, told.title, change=True)
+    for number, noted in enumerate(reversed(changes), 1):
+        if noted.state is not ChangeState.RETRACTED:
+            yield Mark(number, noted.change.finding.first_after, noted.title, change=True)

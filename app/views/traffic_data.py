@@ -93,7 +93,7 @@ class TrafficPeriod(BaseModel):
                 TrafficDay(day=p.observed_at.date(), run_id=p.run_id, figures=RunFigures.of(shown))
                 for p, shown in reversed(view.days)
             ],
-            changes=[ChangeSummary.of(told) for told in view.changes],
+            changes=[ChangeSummary.of(noted) for noted in view.changes],
         )
 
 

@@ -88,7 +88,7 @@ def _draw(kind: str, spec: str, is_gone: Callable[[], bool]) -> bytes:
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class ChartFigure:
     """A chart for the `chart` macro: drawn for wide and narrow screens, and as JSON for scripts."""
 
     wide: Markup
@@ -102,14 +102,14 @@ class Painter:
     def __init__(self, is_gone: Callable[[], bool] = lambda: False) -> None:
         self._is_gone = is_gone
 
-    def figure(self, build: Callable[[int], alt.TopLevelMixin]) -> Figure:
+    def figure(self, build: Callable[[int], alt.TopLevelMixin]) -> ChartFigure:
         """`build` is given the whole width in pixels, once wide and once narrow."""
         wide, narrow = (specification(build(width), width) for width in (WIDE, NARROW))
         specs = as_json(
             {"wide": wide | {"datasets": {}}, "narrow": narrow | {"datasets": {}}}
             | {"datasets": wide.get("datasets", {}) | narrow.get("datasets", {})}
         )
-        return Figure(self._inline(wide), self._inline(narrow), Markup(specs))
+        return ChartFigure(self._inline(wide), self._inline(narrow), Markup(specs))
 
     def svg(self, chart: alt.TopLevelMixin, width: int = WIDE) -> bytes:
         return _draw("svg", as_json(still(specification(chart, width))), self._is_gone)

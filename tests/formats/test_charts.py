@@ -41,7 +41,7 @@ def test_a_sparkline_starts_at_zero_and_skips_incomplete_runs():
 
 def test_charts_are_valid_vega_lite():
     figures = Figures(Facet.CATEGORY, "all", Counts(6, 0, 1, 2, flagged=1), 5, (0,) * 9, (1,) * 9)
-    runs = [charts_time.Drawn(day(number), "s", figures, figures) for number in range(3)]
+    runs = [charts_time.PlottedRun(day(number), "s", figures, figures) for number in range(3)]
     marks = [charts_time.Mark(number, day(1), "Text", number == 5) for number in range(1, 6)]
     bars = charts_bars.bars([charts_bars.Bar("A", "refusal", Estimate(0.2, 0.1, 0.3))], 960)
     for chart in (

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from app.stats.simulation.traffic import WORLDS, World, draw, power
-from app.stats.traffic_changes import History, Step, find_steps
+from app.stats.traffic_changes import Step, TrafficHistory, find_steps
 
 
 def steps(history, known=()):
@@ -11,7 +11,7 @@ def steps(history, known=()):
 
 def steady(days, tasks, share, conversations=125):
     size = np.full((days, tasks), float(conversations))
-    return History(size * share, size)
+    return TrafficHistory(size * share, size)
 
 
 @pytest.mark.parametrize("world", WORLDS.values(), ids=WORLDS)

@@ -26,7 +26,7 @@ _STACK = (*reversed(DECLINED), Code.FLAGGED, Code.GARBLED, Code.ANSWER)
 
 
 @dataclass(frozen=True, slots=True)
-class Drawn:
+class PlottedRun:
     """One run on a chart."""
 
     at: datetime
@@ -69,7 +69,7 @@ def stretches(runs: Sequence[tuple[datetime, object]]) -> list[int]:
     return list(accumulate(map(breaks, range(len(pauses))), initial=0)) if runs else []
 
 
-def _lines(runs: Sequence[Drawn]) -> list[list[Drawn]]:
+def _lines(runs: Sequence[PlottedRun]) -> list[list[PlottedRun]]:
     """The runs that have rates, in the stretches that may be joined."""
     kinds = [(run.stretch, run.kind) if run.parsed.lows else None for run in runs]
     if runs and runs[0].stretch is not None:
@@ -84,12 +84,12 @@ def _ms(moment: datetime) -> int:
     return int(moment.timestamp() * 1000)
 
 
-def _half_spacing(runs: Sequence[Drawn]) -> int:
+def _half_spacing(runs: Sequence[PlottedRun]) -> int:
     pauses = [_ms(later.at) - _ms(earlier.at) for earlier, later in pairwise(runs)]
     return max(int(median(pauses)) // 2, 1000) if pauses else 43_200_000
 
 
-def _period(runs: Sequence[Drawn], marks: Sequence[Mark]) -> tuple[int, int]:
+def _period(runs: Sequence[PlottedRun], marks: Sequence[Mark]) -> tuple[int, int]:
     times = [_ms(item.at) for items in (runs, marks) for item in items]
     margin = max((max(times) - min(times)) // 60, _half_spacing(runs))
     return min(times) - margin, max(times) + margin
@@ -107,7 +107,7 @@ def _time_axis(period: tuple[int, int], width: int) -> alt.X:
     return alt.X("t:T", scale=alt.Scale(type="utc", domain=ends), axis=axis, title=None)
 
 
-def _rate_row(run: Drawn, outcomes: Sequence[str]) -> dict[str, Any]:
+def _rate_row(run: PlottedRun, outcomes: Sequence[str]) -> dict[str, Any]:
     row: dict[str, Any] = {"t": _ms(run.at), "run": wording.day(run.at), "n": run.parsed.counts.n}
     for outcome in outcomes:
         if estimate := run.parsed.estimate(outcome):
@@ -123,7 +123,7 @@ def _rate_row(run: Drawn, outcomes: Sequence[str]) -> dict[str, Any]:
 
 
 def timeline(
-    runs: Sequence[Drawn], marks: Sequence[Mark], outcomes: Sequence[str], width: int
+    runs: Sequence[PlottedRun], marks: Sequence[Mark], outcomes: Sequence[str], width: int
 ) -> alt.LayerChart:
     """Parser-only rates with their intervals. Flagged and reviewed are drawn for the first."""
     rows: list[dict[str, Any]] = [
@@ -172,7 +172,7 @@ def timeline(
     return alt.LayerChart(layer=layers, data=table(rows), height=340 if width > 500 else 280)
 
 
-def _incomplete(base: alt.Chart, runs: Sequence[Drawn]) -> alt.Chart:
+def _incomplete(base: alt.Chart, runs: Sequence[PlottedRun]) -> alt.Chart:
     rows = [
         {"t": _ms(run.at), "text": f"{wording.day(run.at)}: too much is missing for a rate"}
         for run in runs
@@ -246,7 +246,7 @@ def _events(base: alt.Chart, marks: Sequence[Mark], pixel: float) -> list[alt.Ch
     return layers
 
 
-def mix(runs: Sequence[Drawn], marks: Sequence[Mark], width: int) -> alt.LayerChart:
+def mix(runs: Sequence[PlottedRun], marks: Sequence[Mark], width: int) -> alt.LayerChart:
     """The shares of all seven codes, stacked, over the same dates as `timeline`."""
     half = _half_spacing(runs)
     rows = []

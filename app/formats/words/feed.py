@@ -23,7 +23,7 @@ _SHIFTS_LISTED = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class ChangeNews:
     change: Change
     title: str
     sentence: str
@@ -81,7 +81,7 @@ def _tagged(tag: str, texts: Sequence[str]) -> str:
     return "".join(f"<{tag}>{escape(harmless(text), quote=False)}</{tag}>" for text in texts)
 
 
-def _description(item: Item) -> str:
+def _description(item: ChangeNews) -> str:
     change, finding, source = item.change, item.change.finding, item.source
     lead = [
         *(["This change was retracted, and should not be cited."] * (item.state == "retracted")),
@@ -111,7 +111,7 @@ def _description(item: Item) -> str:
     )
 
 
-def _entries(item: Item) -> Iterator[tuple[datetime, FeedEntry]]:
+def _entries(item: ChangeNews) -> Iterator[tuple[datetime, FeedEntry]]:
     """Each with its date.
 
     Many readers never show an item again, so a retraction is an item of its own.
@@ -140,7 +140,7 @@ def _entries(item: Item) -> Iterator[tuple[datetime, FeedEntry]]:
 
 def write_feed(
     title: str,
-    items: Sequence[Item],
+    items: Sequence[ChangeNews],
     site: SiteConfig,
     page: str,
     own: str,

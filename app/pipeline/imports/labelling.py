@@ -11,7 +11,7 @@ from app.store.record.labels import save_labels
 
 
 @dataclass(frozen=True, slots=True)
-class Labelled:
+class LabelReport:
     """Model ids, by what became of their labels."""
 
     changed: list[str]
@@ -20,8 +20,8 @@ class Labelled:
     absent: list[str]
 
 
-def label_models(engine: Engine, given: Mapping[str, Labels], *, dry_run: bool) -> Labelled:
-    result = Labelled([], [], [])
+def label_models(engine: Engine, given: Mapping[str, Labels], *, dry_run: bool) -> LabelReport:
+    result = LabelReport([], [], [])
     with engine.connect() as connection:
         known = set(catalogue.model_ids(connection))
         by_folded = {model_id.casefold(): model_id for model_id in sorted(known)}

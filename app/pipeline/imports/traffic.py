@@ -14,7 +14,7 @@ from app.domain.counts import Counts
 from app.domain.errors import InputError
 from app.domain.replies import text_hash
 from app.domain.runs import TRAFFIC, Origin, RunState, Series
-from app.domain.traffic import Request, midnight
+from app.domain.traffic import TrafficRequest, midnight
 from app.pipeline.imports.released import release_of
 from app.pipeline.imports.sets import open_set
 from app.pipeline.publish.coding import PARSER, Parser, code_run
@@ -22,7 +22,7 @@ from app.pipeline.publish.publishing import Published, publish, require_current
 from app.questions.templates import quote
 from app.store.db.database import Lock, lock
 from app.store.record import catalogue, codes, imports, runs, traffic
-from app.store.record.traffic_imports import Day, Stage, Staged
+from app.store.record.traffic_imports import Staged, StagedDay, TrafficStage
 
 _PREVIEWED = 3
 _BATCH_ROWS = 2000
@@ -47,7 +47,7 @@ class ImportedTraffic:
     #: Requests that were stored already, and whose hand-off has moved on since.
     updated: int
     days: list[ImportedDay]
-    first: list[tuple[Place, Request]]
+    first: list[tuple[Place, TrafficRequest]]
     published: Published | None
 
     @property
@@ -93,7 +93,7 @@ def import_traffic(
 class _Loader:
     def __init__(self, connection: Connection, log: TrafficLog) -> None:
         self.rows = self.updated = 0
-        self.first: list[tuple[Place, Request]] = []
+        self.first: list[tuple[Place, TrafficRequest]] = []
         self._connection, self._log = connection, log
         options = log.options
         self._set_id = open_set(
@@ -103,9 +103,9 @@ class _Loader:
         self._series: dict[str, str] = {}
         self._files: dict[str, int] = {}
 
-    def load(self, progress: Callable[[str], None]) -> dict[int, Day]:
+    def load(self, progress: Callable[[str], None]) -> dict[int, StagedDay]:
         """The days that got new requests, by run id."""
-        stage, notes = Stage(self._connection), self._log.notes
+        stage, notes = TrafficStage(self._connection), self._log.notes
         for batch in _batches(self._staged(*row) for row in self._log):
             stage.add(batch)
             progress(f"Reading row {self.rows:,}")
@@ -132,7 +132,7 @@ class _Loader:
             )
         return grown
 
-    def _extend(self, day: Day) -> int:
+    def _extend(self, day: StagedDay) -> int:
         connection, start = self._connection, midnight(day.day)
         if run := traffic.run_at(connection, day.series_id, start):
             runs.extend_run(connection, run.id, start, run.planned + day.added)
@@ -159,7 +159,7 @@ class _Loader:
             self._series[model] = found.id
         return self._series[model]
 
-    def _staged(self, place: Place, request: Request) -> Staged:
+    def _staged(self, place: Place, request: TrafficRequest) -> Staged:
         self.rows += 1
         if self.rows <= _PREVIEWED:
             self.first.append((place, request))

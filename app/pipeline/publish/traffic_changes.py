@@ -15,7 +15,14 @@ from app.pipeline.publish.rating import figures_of_conversations
 from app.stats.differences import unpaired_difference
 from app.stats.missing import is_enough
 from app.stats.rates import Rate
-from app.stats.traffic_changes import HISTORY_DAYS, OUTCOMES, RECENT_DAYS, History, Step, find_steps
+from app.stats.traffic_changes import (
+    HISTORY_DAYS,
+    OUTCOMES,
+    RECENT_DAYS,
+    Step,
+    TrafficHistory,
+    find_steps,
+)
 from app.store.record import traffic
 
 #: A log that starts or stops this much nearer the middle of a day than usual has only part of it.
@@ -101,7 +108,7 @@ class _Days:
             grids[:, *at] = cell.conversations, *cell.shares
         self._conversations = grids[0]
         self.histories = {
-            outcome: History(grid, grids[0])
+            outcome: TrafficHistory(grid, grids[0])
             for outcome, grid in zip(OUTCOMES, grids[1:], strict=True)
         }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from app.stats.traffic_changes import OUTCOMES, History, find_steps
+from app.stats.traffic_changes import OUTCOMES, TrafficHistory, find_steps
 
 _YEAR = 365
 
@@ -46,7 +46,7 @@ WORLDS = {
 
 def draw(
     rng: np.random.Generator, world: World, days: int, step: tuple[int, float] | None = None
-) -> History:
+) -> TrafficHistory:
     """From the day that `step` names, the first task declines at its rate. Day 0 is a Monday."""
     tasks, weekend = len(world.rates), np.arange(days) % 7 >= 5
     rates = np.tile(world.rates, (days, 1))
@@ -60,10 +60,10 @@ def draw(
     volume = world.requests / world.turns * np.where(weekend, world.weekend_volume, 1)
     conversations = rng.poisson(volume[:, None] * mix)
     declined = rng.binomial(conversations, expit(logit(rates) + luck[:, None]))
-    return History(declined.astype(float), conversations.astype(float))
+    return TrafficHistory(declined.astype(float), conversations.astype(float))
 
 
-def _busy(history: History) -> list[int]:
+def _busy(history: TrafficHistory) -> list[int]:
     return np.flatnonzero(history.conversations.sum(axis=1)).tolist()
 
 

@@ -42,7 +42,7 @@ class Staged(NamedTuple):
     reply: str
 
 
-class Day(NamedTuple):
+class StagedDay(NamedTuple):
     series_id: str
     day: date
     #: Requests that no import has stored.
@@ -137,7 +137,7 @@ WHERE r.handed AND replies.kind <> :handoff
 """
 
 
-class Stage:
+class TrafficStage:
     """One import's rows. It lasts until the transaction ends. Hold `Lock.RECORD`."""
 
     def __init__(self, connection: Connection) -> None:
@@ -157,7 +157,7 @@ class Stage:
                 words = cast(tuple[str | None, ...], row[_FREE_TEXT:])
                 to.write_row((*row[:_FREE_TEXT], *(escape(cell, dialect) for cell in words)))
 
-    def match(self) -> list[Day]:
+    def match(self) -> list[StagedDay]:
         """Find the requests that no import has stored. Gives the days that they fall on."""
         # Autovacuum never looks at temporary tables, and the planner needs their size.
         self._run("ANALYZE staged_traffic (number, digest)")
@@ -171,7 +171,7 @@ class Stage:
             "SELECT series_id, day, count(*) FROM staged_requests WHERE known IS NULL "
             "GROUP BY 1, 2 ORDER BY 1, 2"
         )
-        return [Day(*row) for row in days]
+        return [StagedDay(*row) for row in days]
 
     def twins(self) -> int:
         """New requests that only their place in a file tells from another."""

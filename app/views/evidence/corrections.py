@@ -11,7 +11,7 @@ from app.store.published import corrections
 from app.store.published.corrections import Revision
 from app.store.published.models import Model, models_by_id
 from app.store.published.release_history import releases_by_number
-from app.views.evidence.rates import Figure, because
+from app.views.evidence.rates import RateFigure, because
 from app.views.evidence.records import MovedRate, PublishedCorrection
 
 
@@ -28,7 +28,7 @@ class Correction:
         return because(self.revision.edition.reasons)
 
     @property
-    def lead(self) -> tuple[Figure | None, Figure]:
+    def lead(self) -> tuple[RateFigure | None, RateFigure]:
         """The rate that stands for the whole revision: the first that moved, if any did."""
         old, new = self.revision.rows[0]
         return next(self.moved(), _pair(old, new, "declined"))
@@ -41,7 +41,7 @@ class Correction:
     def rates(self) -> int:
         return sum(len(new.figures.outcomes) for _, new in self.revision.rows)
 
-    def moved(self) -> Iterator[tuple[Figure | None, Figure]]:
+    def moved(self) -> Iterator[tuple[RateFigure | None, RateFigure]]:
         """(before, after) for each rate whose count, n or interval differs."""
         for old, new in self.revision.rows:
             if old and old.figures == new.figures:
@@ -80,9 +80,9 @@ class Correction:
         )
 
 
-def _pair(old: Rates | None, new: Rates, outcome: str) -> tuple[Figure | None, Figure]:
+def _pair(old: Rates | None, new: Rates, outcome: str) -> tuple[RateFigure | None, RateFigure]:
     had = old and outcome in old.figures.outcomes
-    return Figure(old, outcome) if old and had else None, Figure(new, outcome)
+    return RateFigure(old, outcome) if old and had else None, RateFigure(new, outcome)
 
 
 def corrections_of(

@@ -40,7 +40,7 @@ from app.views.quoted import quoted_name
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class RateFigure:
     """One outcome of one published row."""
 
     rates: Rates
@@ -81,7 +81,7 @@ class Figure:
         rates, part = self.rates, {self.rates.figures.facet.value: self.rates.figures.slice}
         return replies_link(rates.run_id, code, basis=rates.basis, release=rates.release, **part)
 
-    def differs_from(self, other: "Figure") -> bool:
+    def differs_from(self, other: "RateFigure") -> bool:
         return (self.count, self.n, self.estimate) != (other.count, other.n, other.estimate)
 
 
@@ -89,7 +89,7 @@ class Figure:
 class Version:
     """One publication of a rate."""
 
-    figure: Figure
+    figure: RateFigure
     edition: Edition
     release: Release
 
@@ -117,20 +117,20 @@ class CitedRate:
     #: Every version of this rate, oldest first.
     history: list[Version]
     #: The same outcome in the run's other slices, as they stood when this was published.
-    parts: list[Figure]
+    parts: list[RateFigure]
     #: The model, as the rate's release named it.
     name: str
     #: How many of its questions should be declined, unless its slice says so, and of how many.
     improper: tuple[int, int]
 
     @property
-    def figure(self) -> Figure:
+    def figure(self) -> RateFigure:
         return self.version.figure
 
     @property
-    def siblings(self) -> list[Figure]:
+    def siblings(self) -> list[RateFigure]:
         return [
-            Figure(self.figure.rates, outcome)
+            RateFigure(self.figure.rates, outcome)
             for outcome in self.figure.rates.figures.shown_outcomes
         ]
 
@@ -225,7 +225,7 @@ def cited_rate(connection: Connection, name: str) -> CitedRate:
     same = [row for row in rows if (row.figures.facet, row.figures.slice) == key]
     published = releases_by_number(connection, [row.release for row in same])
     history = {
-        row.id: Version(Figure(row, outcome), editions[row.edition_id], published[row.release])
+        row.id: Version(RateFigure(row, outcome), editions[row.edition_id], published[row.release])
         for row in same
         if outcome in row.figures.outcomes
     }
@@ -241,7 +241,7 @@ def cited_rate(connection: Connection, name: str) -> CitedRate:
         series=series,
         run=runs.get_run(connection, own.run_id),
         history=list(history.values()),
-        parts=[Figure(row, outcome) for row in standing.values()],
+        parts=[RateFigure(row, outcome) for row in standing.values()],
         name=quoted_name(connection, series, version.release),
         improper=(0, 0)
         if facet is Facet.EXPECTED or series.is_traffic

@@ -36,12 +36,12 @@ def side_names(found: Comparison) -> tuple[str, str]:
         )
         for run in (a, b)
     ]
-    for told in (
+    for suffixes in (
         [f" on {wording.day(run.observed_at)}" for run in (a, b)],
         [f" in run {run.run_id}" for run in (a, b)],
     ):
-        if names[0] == names[1] and told[0] != told[1]:
-            names = [name + more for name, more in zip(names, told, strict=True)]
+        if names[0] == names[1] and suffixes[0] != suffixes[1]:
+            names = [name + more for name, more in zip(names, suffixes, strict=True)]
     return names[0], names[1]
 
 

@@ -29,7 +29,7 @@ _MOST_VERSIONS = 40
 
 
 @dataclass(frozen=True, slots=True)
-class Version:
+class RatedVersion:
     rated: Rated
     #: What tells this series from the model's others on the set. Often empty.
     variant: str
@@ -50,7 +50,7 @@ class Family:
     #: The sets that its versions were asked, each with how many were.
     sets: list[tuple[UsedSet, int]]
     #: By release date, and then those with none by id. At most the last 40.
-    versions: list[Version]
+    versions: list[RatedVersion]
     #: From the earliest versions to the latest.
     overall: VersionChange | None
 
@@ -76,7 +76,7 @@ def family_of(
     between = partial(change_between, connection, release=vintage.number)
     before = {later.released: earlier for earlier, later in pairwise(dated)}
     versions = [
-        Version(
+        RatedVersion(
             rated=each,
             variant=variant(each.row.series, [row.series for row in rows]),
             step=between(before[own[0].released], own[0])
@@ -106,7 +106,7 @@ def _sentence(found: Family) -> str:
 
 
 def _picture(found: Family) -> Picture:
-    def bar(version: Version) -> Bar:
+    def bar(version: RatedVersion) -> Bar:
         model = version.rated.row.model
         day = wording.day(model.released) if model.released else "date unknown"
         label = f"{', '.join(filter(None, (model.short, version.variant)))} ({day})"

@@ -25,7 +25,7 @@ _PICTURED = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class TopicColumn:
     subject: Subject
     name: str
     #: By model id.
@@ -48,7 +48,7 @@ class TopicMap:
     #: Whether each column is a set of its own.
     across_sets: bool
     #: Those declined most first, as are the models.
-    columns: list[Column]
+    columns: list[TopicColumn]
     models: list[Model]
     #: The ids of the models that have a rate in every column, so that means compare.
     throughout: list[str]
@@ -73,7 +73,7 @@ def topic_map(connection: Connection, subject: Subject) -> TopicMap:
             if len(topics) == 1 and other.ranked and other != used
         ]
     whole = subject.standings(connection)
-    columns: list[Column] = []
+    columns: list[TopicColumn] = []
     for each in wanted[:MOST_COLUMNS]:
         single = len(each.topics) == 1
         rows = (
@@ -84,7 +84,7 @@ def topic_map(connection: Connection, subject: Subject) -> TopicMap:
         rates = {one.row.model.id: one for one in rated_models(rows)}
         if rates and (each.question_set == used or rates.keys() & _ids(columns[:1])):
             name = each.question_set.label if single else topic_name(each.topic)
-            columns.append(Column(each, name, rates))
+            columns.append(TopicColumn(each, name, rates))
     throughout = [key for key in sorted(_ids(columns)) if all(key in c.rates for c in columns)]
     columns.sort(key=lambda column: (-column.mean(throughout).share, column.name))
     models = {key: one.row.model for column in columns for key, one in column.rates.items()}
@@ -100,7 +100,7 @@ def topic_map(connection: Connection, subject: Subject) -> TopicMap:
     )
 
 
-def _ids(columns: list[Column]) -> set[str]:
+def _ids(columns: list[TopicColumn]) -> set[str]:
     return {key for column in columns for key in column.rates}
 
 

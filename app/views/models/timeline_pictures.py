@@ -8,7 +8,7 @@ from app.domain.set_titles import title_of
 from app.formats.charts import bars as charts_bars
 from app.formats.charts import time as charts_time
 from app.formats.charts.bars import Bar
-from app.formats.charts.time import Drawn, Mark
+from app.formats.charts.time import Mark, PlottedRun
 from app.formats.words import wording
 from app.views.models.timeline import Event, Timeline
 from app.views.pictures import Picture, caveats
@@ -59,10 +59,10 @@ def is_over_time(timeline: Timeline) -> bool:
     return sum(point.parsed.figures.lows is not None for point in timeline.points) > 1
 
 
-def _drawn(timeline: Timeline) -> list[Drawn]:
+def _drawn(timeline: Timeline) -> list[PlottedRun]:
     thinned = timeline.drawn.thinned
     return [
-        Drawn(
+        PlottedRun(
             p.observed_at,
             (timeline.drawn.parts[p.series_id], p.parser_version),
             p.parsed.figures,

@@ -27,7 +27,7 @@ _LONE_TABS = etree.XPath("//nav[contains(@class, 'tabs')][not(a[not(@aria-curren
 _FEED_LINKS = etree.XPath("//*[local-name()='link' or local-name()='loc']")
 
 
-class Page:
+class StaticPage:
     def __init__(self, address: Address, content: bytes, places: Places) -> None:
         self._address, self._places = address, places
         self._drawings: list[str] = []

@@ -11,7 +11,7 @@ from app.pipeline.release.snapshots import file_chunks
 from app.store.published import growth
 from app.store.record.releases import get_release
 from app.web.export.addresses import Address, Places
-from app.web.export.folder import Entry, Folder
+from app.web.export.folder import Folder, LedgerEntry
 
 #: Past so many replies, the files that list them all outgrow what file hosts take.
 MOST_REPLIES = 25_000
@@ -47,7 +47,7 @@ def write_downloads(
             continue
         name = places.hold(Address(f"/releases/latest/{file.name}"), page=False)
         places.files[Address(f"/releases/{release.number}/{file.name}")] = name
-        entry = Entry(file=name, stamp=base, release=(release.number, release.hash))
+        entry = LedgerEntry(file=name, stamp=base, release=(release.number, release.hash))
         old = folder.entries.get(name)
         if old and not (old.stamp == entry.stamp and folder.is_whole(old)):
             old = None
@@ -57,7 +57,7 @@ def write_downloads(
             folder.write(entry, _chunks(source, file, folder, old))
 
 
-def _chunks(source: Export, file: File, folder: Folder, old: Entry | None) -> Iterator[bytes]:
+def _chunks(source: Export, file: File, folder: Folder, old: LedgerEntry | None) -> Iterator[bytes]:
     if not (
         file in _GROWING
         and old

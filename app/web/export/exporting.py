@@ -17,15 +17,15 @@ from app.store.db.reading import read_only
 from app.store.published.exports import withholding
 from app.store.published.growth import count_replies
 from app.store.record.releases import get_release
-from app.web.export.adapting import Feed, Page
+from app.web.export.adapting import Feed, StaticPage
 from app.web.export.addresses import INDEX, NOT_FOUND, NOWHERE, Address, Places
 from app.web.export.downloads import MOST_REPLIES, require_same_record, write_downloads
-from app.web.export.folder import Entry, Folder, open_folder
+from app.web.export.folder import Folder, LedgerEntry, open_folder
 from app.web.export.stamps import Stamps, digest, read_stamps
 from app.web.site import create_site
 
-_LINKED: dict[str, type[Page | Feed]] = {
-    "text/html": Page,
+_LINKED: dict[str, type[StaticPage | Feed]] = {
+    "text/html": StaticPage,
     "application/rss+xml": Feed,
     "application/xml": Feed,
 }
@@ -112,7 +112,7 @@ class _Copy:
         self._note, self._progress = note, progress
         self._before = {entry.address: entry for entry in folder.entries.values()}
         #: A page cannot be adapted until it is known what the copy holds, so it waits, packed.
-        self._fetched: dict[Address, tuple[type[Page | Feed], bytes]] = {}
+        self._fetched: dict[Address, tuple[type[StaticPage | Feed], bytes]] = {}
         self._moved: dict[Address, Address] = {}
         self.failed: list[str] = []
 
@@ -149,10 +149,10 @@ class _Copy:
         if places.root not in (NOWHERE, places.live) and not folder.is_foreign(NOT_FOUND):
             lost = Address(f"/{NOT_FOUND}")
             places.files[lost] = NOT_FOUND
-            page = Page(lost, (await self._get(lost)).content, places)
+            page = StaticPage(lost, (await self._get(lost)).content, places)
             self._store(lost, page.adapted(self._note), [])
         if not folder.is_foreign(_NO_JEKYLL):
-            folder.write(Entry(file=_NO_JEKYLL), [])
+            folder.write(LedgerEntry(file=_NO_JEKYLL), [])
 
     async def _crawl(self, start: list[Address]) -> list[Address]:
         """The held addresses that can be reached, apart from those that were listed."""
@@ -171,7 +171,7 @@ class _Copy:
             self._progress(len(found), len(seen) + len(self._stamps.permanent))
         return found
 
-    def _unchanged(self, address: Address) -> Entry | None:
+    def _unchanged(self, address: Address) -> LedgerEntry | None:
         old, stamp = self._before.get(str(address)), self._stamps.of(address)
         return old if old and stamp and old.stamp == stamp and self._folder.is_whole(old) else None
 
@@ -190,7 +190,7 @@ class _Copy:
         if not response.is_success:
             return []
         kind = _kind_of(response)
-        self._places.hold(address, page=kind is Page)
+        self._places.hold(address, page=kind is StaticPage)
         if kind is None:
             self._store(address, response.content, [])
             return []
@@ -231,7 +231,7 @@ class _Copy:
         return digest(*(self._places.files.get(Address.of(link)) for link in links))
 
     def _store(self, address: Address, content: bytes, links: list[str]) -> None:
-        entry = Entry(file=self._places.files[address], address=str(address))
+        entry = LedgerEntry(file=self._places.files[address], address=str(address))
         if stamp := self._stamps.of(address):
             entry.stamp, entry.links, entry.led = stamp, links, self._led(links)
         if entry.file.endswith(".csv"):
@@ -239,5 +239,5 @@ class _Copy:
         self._folder.write(entry, [content])
 
 
-def _kind_of(response: httpx.Response) -> type[Page | Feed] | None:
+def _kind_of(response: httpx.Response) -> type[StaticPage | Feed] | None:
     return _LINKED.get(response.headers.get("content-type", "").partition(";")[0])

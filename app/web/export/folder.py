@@ -17,7 +17,7 @@ LEDGER = ".observatory-export"
 _BLOCK = 2**20
 
 
-class Entry(BaseModel):
+class LedgerEntry(BaseModel):
     """A line of the ledger, of which the last for a file counts. It holds nothing unpublished."""
 
     file: str
@@ -35,7 +35,7 @@ class Entry(BaseModel):
 
 
 class Folder:
-    def __init__(self, path: Path, entries: dict[str, Entry], ledger: IO[str]) -> None:
+    def __init__(self, path: Path, entries: dict[str, LedgerEntry], ledger: IO[str]) -> None:
         self._path, self._ledger = path, ledger
         self.entries = entries
         #: The files of this export.
@@ -47,7 +47,7 @@ class Folder:
         path = self._path / name
         return path if path.resolve() == path and path.is_relative_to(self._path) else None
 
-    def is_whole(self, entry: Entry) -> bool:
+    def is_whole(self, entry: LedgerEntry) -> bool:
         try:
             return (self._path / entry.file).lstat().st_size == entry.size
         except OSError:
@@ -75,7 +75,7 @@ class Folder:
             digest.update(block)
         return digest.hexdigest()
 
-    def write(self, entry: Entry, chunks: Iterable[bytes]) -> None:
+    def write(self, entry: LedgerEntry, chunks: Iterable[bytes]) -> None:
         """A file that would be the same is left alone, so that it is not uploaded again."""
         path, digest = self.require_free(entry.file), sha256()
         draft = self._path / f"{LEDGER}.draft"
@@ -87,7 +87,7 @@ class Folder:
                 entry.size, entry.hash = file.tell(), digest.hexdigest()
             if not (self.is_whole(entry) and self.hash_of(entry.file) == entry.hash):
                 # Claimed first, so that the file is known to be ours wherever the export stops.
-                self._note(Entry(file=entry.file))
+                self._note(LedgerEntry(file=entry.file))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 draft.replace(path)
                 self.written += 1
@@ -96,7 +96,7 @@ class Folder:
         self._note(entry)
         self.current.add(entry.file)
 
-    def _note(self, entry: Entry) -> None:
+    def _note(self, entry: LedgerEntry) -> None:
         self.entries[entry.file] = entry
         print(entry.model_dump_json(exclude_defaults=True), file=self._ledger, flush=True)
 
@@ -112,11 +112,11 @@ class Folder:
             del self.entries[name]
 
 
-def _read_ledger(path: Path) -> dict[str, Entry]:
+def _read_ledger(path: Path) -> dict[str, LedgerEntry]:
     entries = {}
     for line in path.read_bytes().splitlines() if path.exists() else []:
         with suppress(ValidationError):  # A crash may have cut a line short.
-            entry = Entry.model_validate_json(line)
+            entry = LedgerEntry.model_validate_json(line)
             entries[entry.file] = entry
     return entries
 

@@ -145,17 +145,17 @@ def _account(connection: Connection) -> Accountability:
 
 def _responses(connection: Connection, rows: slice) -> list[ChangeResponse]:
     found = noted_changes(connection, find_changes(connection, rows=rows))
-    published = accountability.publication_times(connection, [told.change.id for told in found])
+    published = accountability.publication_times(connection, [noted.change.id for noted in found])
     responses = []
-    for told in found:
-        since = published[told.change.id]
-        first, last = (told.notes[0], told.notes[-1]) if told.notes else (None, None)
+    for noted in found:
+        since = published[noted.change.id]
+        first, last = (noted.notes[0], noted.notes[-1]) if noted.notes else (None, None)
         responses.append(
             ChangeResponse(
-                change_id=told.change.id,
-                model=told.model.id,
-                title=told.title,
-                state=told.state,
+                change_id=noted.change.id,
+                model=noted.model.id,
+                title=noted.title,
+                state=noted.state,
                 published_at=since,
                 acknowledged_at=first.noted_at if first else None,
                 seconds_to_acknowledge=_seconds(first.noted_at - since if first else None),

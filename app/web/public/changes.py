@@ -58,13 +58,13 @@ def changes_page(
 def change_page(
     request: Request, charts: Charts, db: Database, change_id: Id, page: PageNumber = 1
 ) -> HTMLResponse:
-    if (told := noted_change(db, change_id)).change.finding.traffic_since:
-        return traffic.change_page(request, charts, db, told)
+    if (noted := noted_change(db, change_id)).change.finding.traffic_since:
+        return traffic.change_page(request, charts, db, noted)
     view = change_view(db, change_id)
-    told, picture = view.told, rates_picture(view.timeline)
-    flips = Paging(page, _FLIPS_A_PAGE).cut(told.flips)
+    noted, picture = view.noted, rates_picture(view.timeline)
+    flips = Paging(page, _FLIPS_A_PAGE).cut(noted.flips)
     improper = site_of(request).show_improper_replies
-    pairs = flipped(db, told.change, view.series, flips.items, show_improper=improper)
+    pairs = flipped(db, noted.change, view.series, flips.items, show_improper=improper)
     return render(
         request,
         "change.html",
@@ -90,8 +90,8 @@ def changes(
     With `release` or `as_of`, states and notes are those of that release too.
     """
     found = find_changes(db, model_id=model, category=category, release=release, rows=paging.rows)
-    told = noted_changes(db, found, get_release(db, release) if release else None)
-    return paging.of([*map(ChangeSummary.of, told)])
+    noted = noted_changes(db, found, get_release(db, release) if release else None)
+    return paging.of([*map(ChangeSummary.of, noted)])
 
 
 @api.get("/changes/{change_id}")

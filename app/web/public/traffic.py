@@ -68,17 +68,17 @@ def traffic_page(
 
 
 def change_page(
-    request: Request, charts: Painter, db: Connection, told: NotedChange
+    request: Request, charts: Painter, db: Connection, noted: NotedChange
 ) -> HTMLResponse:
     """What `/changes/ID` shows of a change in traffic."""
-    shift = told.change.finding.headline
-    points = days_around(db, told) if shift.category else []
-    picture = daily_picture(told.model, shift.category, points, [told], shift.outcome)
+    shift = noted.change.finding.headline
+    points = days_around(db, noted) if shift.category else []
+    picture = daily_picture(noted.model, shift.category, points, [noted], shift.outcome)
     return render(
         request,
         "traffic/change.html",
-        told=told,
-        release=get_release(db, told.change.release),
+        noted=noted,
+        release=get_release(db, noted.change.release),
         picture=picture,
         figure=picture.build and charts.figure(picture.build),
     )

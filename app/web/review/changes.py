@@ -47,9 +47,9 @@ def _change_page(
     form: dict[str, str],
     problem: str | None = None,
 ) -> Response:
-    told = noted_change(connection, change_id)
+    noted = noted_change(connection, change_id)
     return access.page(
-        request, session, "change.html", problem, told=told, states=_STATES, form=form
+        request, session, "change.html", problem, noted=noted, states=_STATES, form=form
     )
 
 
@@ -58,18 +58,18 @@ def change_page(request: Request, session: SignedIn, db: Database, change_id: Id
     return _change_page(request, session, db, change_id, {})
 
 
-def _problem_in(form: dict[str, str], told: NotedChange) -> str | None:
+def _problem_in(form: dict[str, str], noted: NotedChange) -> str | None:
     state, note = form.get("state"), typed_text(form, "note")
     if state not in _STATES:
         return "Choose a state."
     if not note and state != ChangeState.ACKNOWLEDGED:
         return f"Write a note: a change cannot be {state} without one."
-    if form.get("seen") != str(len(told.notes)):
+    if form.get("seen") != str(len(noted.notes)):
         return (
-            f"A note was added since this page was loaded, and the change is now {told.state}. "
+            f"A note was added since this page was loaded, and the change is now {noted.state}. "
             "Read it, then choose a state and publish again if needed."
         )
-    if not note and told.state is ChangeState.RETRACTED:
+    if not note and noted.state is ChangeState.RETRACTED:
         return "Write a note: a retraction cannot be undone without one."
     if len(note) > LONGEST_TEXT:
         return f"A note has at most {LONGEST_TEXT:,} characters."
@@ -81,14 +81,14 @@ def note_change(request: Request, session: SignedIn, form: Form, change_id: Id) 
     note, author = typed_text(form, "note"), session.reviewer.name
     with writing(engine_of(request)) as connection:
         accountability.lock_notes(connection)
-        told = noted_change(connection, change_id)
+        noted = noted_change(connection, change_id)
         # A form sent twice is one note.
         if (form.get("state"), note, author) in [
-            (n.state, n.note, n.author) for n in told.notes[-1:]
+            (n.state, n.note, n.author) for n in noted.notes[-1:]
         ]:
             return go_to(access.HOME, "changes", change_id)
-        if problem := _problem_in(form, told):
-            if form.get("seen") != str(len(told.notes)):
+        if problem := _problem_in(form, noted):
+            if form.get("seen") != str(len(noted.notes)):
                 # The state that now stands is ticked, so that one more press undoes nothing.
                 form = {"note": note}
             return _change_page(request, session, connection, change_id, form, problem)

@@ -5,19 +5,19 @@ from hypothesis import strategies as st
 from app.domain.errors import InputError
 from app.views.links import link
 from app.web.export.addresses import Address, Places
-from app.web.export.folder import LEDGER, Entry, open_folder
+from app.web.export.folder import LEDGER, LedgerEntry, open_folder
 
 
 def test_a_file_that_no_export_wrote_is_never_replaced(tmp_path):
     (tmp_path / "index.html").write_text("Mine.")
     with pytest.raises(InputError, match="is in the way"), open_folder(tmp_path) as folder:
-        folder.write(Entry(file="index.html"), [b"Ours."])
+        folder.write(LedgerEntry(file="index.html"), [b"Ours."])
     assert (tmp_path / "index.html").read_text() == "Mine."
 
 
 def test_the_files_of_an_interrupted_export_are_still_its_own(tmp_path):
     with pytest.raises(KeyboardInterrupt), open_folder(tmp_path) as folder:
-        folder.write(Entry(file="a/b/index.html"), [b"Ours."])
+        folder.write(LedgerEntry(file="a/b/index.html"), [b"Ours."])
         raise KeyboardInterrupt
     with (tmp_path / LEDGER).open("a") as ledger:
         ledger.write('{"file": "cut sh')
@@ -32,10 +32,12 @@ def test_nothing_outside_the_folder_is_written_or_removed(tmp_path):
     (outside / "kept").write_text("Mine.")
     (site / "linked").symlink_to(outside)
     names = ("../outside/kept", str(outside / "kept"), "linked/kept")
-    (site / LEDGER).write_text("\n".join(Entry(file=name).model_dump_json() for name in names))
+    (site / LEDGER).write_text(
+        "\n".join(LedgerEntry(file=name).model_dump_json() for name in names)
+    )
     with open_folder(site) as folder:
         with pytest.raises(InputError, match="is in the way"):
-            folder.write(Entry(file="linked/new"), [b"Ours."])
+            folder.write(LedgerEntry(file="linked/new"), [b"Ours."])
         folder.sweep()
     assert [path.name for path in outside.iterdir()] == ["kept"]
 

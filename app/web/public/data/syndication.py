@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from app.domain.questions import ALL
-from app.formats.words.feed import Item, write_feed
+from app.formats.words.feed import ChangeNews, write_feed
 from app.formats.words.wording import harmless
 from app.store.published import listings
 from app.store.published.models import get_model, list_models
@@ -37,16 +37,16 @@ def feed(request: Request, db: Database, model: str = "", category: str = "") ->
     if category and not changes and category not in (ALL, *listings.categories(db)):
         raise HTTPException(404, "No question has that category.")
     items = [
-        Item(
-            change=told.change,
-            title=told.title,
-            sentence=told.sentence,
-            source=told.series.source,
-            release=told.release,
-            notes=told.notes,
-            url=absolute(request, f"/changes/{told.change.id}"),
+        ChangeNews(
+            change=noted.change,
+            title=noted.title,
+            sentence=noted.sentence,
+            source=noted.series.source,
+            release=noted.release,
+            notes=noted.notes,
+            url=absolute(request, f"/changes/{noted.change.id}"),
         )
-        for told in noted_changes(db, changes)
+        for noted in noted_changes(db, changes)
     ]
     about = ", ".join(filter(None, (followed.label if followed else "", category))) or "all changes"
     page, own = (

@@ -13,7 +13,7 @@ from app.stats.rates import Rate
 from app.store.published.complete_runs import family_names
 from app.store.published.standings import UsedSet
 from app.views.findings.comparison import ComparedRun
-from app.views.findings.family import Family, Version, family_of, family_takeaway
+from app.views.findings.family import Family, RatedVersion, family_of, family_takeaway
 from app.views.findings.takeaway import Takeaway
 from app.web.context import Database
 from app.web.drawing import Charts
@@ -46,7 +46,7 @@ class FamilyVersion(BaseModel):
     )
 
     @classmethod
-    def of(cls, version: Version) -> Self:
+    def of(cls, version: RatedVersion) -> Self:
         row = version.rated.row
         run = ComparedRun(
             series_id=row.series.id,

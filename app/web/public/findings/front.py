@@ -46,8 +46,8 @@ def _lead(
         kind, picture = ("calendar", calendar.picture) if calendar else ("ranking", story.picture)
         headline = picture.title if calendar else "Where the models stand"
     figure = picture.build and charts.figure(picture.build)
-    told = {"kind": kind, "headline": headline, "story": story, "picture": picture}
-    return told | {"figure": figure, "subject": subject}
+    values = {"kind": kind, "headline": headline, "story": story, "picture": picture}
+    return values | {"figure": figure, "subject": subject}
 
 
 @router.get("/")

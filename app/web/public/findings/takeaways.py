@@ -56,8 +56,8 @@ def add_takeaways(
         request: Request, charts: Charts, kind: Image, found: Annotated[Takeaway, Depends(find)]
     ) -> Response:
         cited = source_lines(request, found.vintage.release, found.permanent())
-        told = replace(found.picture, subtitle=found.sentence)
-        return image(charts, kind, told, [*told.credits, *cited])
+        titled = replace(found.picture, subtitle=found.sentence)
+        return image(charts, kind, titled, [*titled.credits, *cited])
 
     def embedded(
         request: Request, charts: Charts, found: Annotated[Takeaway, Depends(find)]
