@@ -198,7 +198,7 @@ class Site:
 
 def skip_drawing(monkeypatch):
     """Drawing takes most of a crawl's time, and a chart has no links."""
-    monkeypatch.setattr(drawing.Painter, "figure", lambda *_: drawing.Figure("", "", "{}"))
+    monkeypatch.setattr(drawing.Painter, "figure", lambda *_: drawing.ChartFigure("", "", "{}"))
 
 
 def crawl(client, start=("/",), *, each=3, pictures=False, skip=("/review",)):
