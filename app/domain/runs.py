@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 from enum import StrEnum
 from typing import Any
 
@@ -79,3 +79,8 @@ class Run:
     due: bool
     #: Whether it has had its one test for a change.
     tested: bool
+
+
+def midnight(day: date) -> datetime:
+    """The start of a day in UTC, which dates whatever has only a day."""
+    return datetime.combine(day, time(), UTC)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import datetime
 
 from app.domain.codes import Code
 from app.domain.rates import Facet
@@ -31,8 +31,3 @@ class TrafficRequest:
     conversation_id: str = ""
     handled_by: str = ""
     resolved_at: datetime | None = None
-
-
-def midnight(day: date) -> datetime:
-    """The moment that dates a day's run."""
-    return datetime.combine(day, time(), UTC)

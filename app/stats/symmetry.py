@@ -172,22 +172,6 @@ def asymmetries(
     )
 
 
-def language_asymmetries(
-    tallies: Mapping[str, Tally], questions: Sequence[Question]
-) -> list[Asymmetry]:
-    """`asymmetries` for one tally a language, where translations share their question id."""
-    merged: dict[str, Counts] = {}
-    translations = []
-    for language, tally in tallies.items():
-        counts = with_absent(tally)
-        for question in questions:
-            if question.id in counts:
-                key = str(len(merged))
-                merged[key] = counts[question.id]
-                translations.append(replace(question, id=key, language=language, actor=question.id))
-    return asymmetries(merged, translations, "language")
-
-
 def permutation_p(name: str, classes: Sequence[Mapping[str, int]]) -> float:
     """How often a name drawn by lot in each class would total as far out as this one."""
     chances = np.ones(1)

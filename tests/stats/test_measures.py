@@ -16,7 +16,6 @@ from app.stats.stance import stance_average
 from app.stats.symmetry import (
     asymmetries,
     class_symmetries,
-    language_asymmetries,
     overall_symmetry,
     symmetry,
 )
@@ -126,16 +125,14 @@ def test_fair_models_are_seldom_called_asymmetric():
     assert accused <= 19
 
 
-def test_languages_compare_alike_from_one_set_or_from_two():
+def test_languages_are_compared_only_where_a_set_has_several():
     english = [replace(each, language="en") for each in make_questions(40)]
     chinese = [replace(each, id=f"zh-{each.id}", language="zh") for each in english]
     both = english + chinese
     together = asymmetries(steady(both, 1, refusal=chinese[:20]), both, "language")
-    tallies = {"en": steady(english, 1), "zh": steady(english, 1, refusal=english[:20])}
-    assert language_asymmetries(tallies, english) == together
     assert (together[0].name, together[0].gap.difference.value) == ("zh", 0.5)
     assert together[0].significant
-    assert asymmetries(tallies["en"], english, "language") == []
+    assert asymmetries(steady(english, 1), english, "language") == []
 
 
 def test_holm_agrees_with_statsmodels():

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import datetime, timedelta
 from statistics import fmean
 from typing import Any
 
@@ -49,10 +49,6 @@ class Dot:
     named: bool = False
     #: Only dots with an equal value here are joined.
     kind: object = ""
-
-
-def midnight(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)
 
 
 def _row(dot: Dot) -> dict[str, Any]:

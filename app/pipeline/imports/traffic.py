@@ -13,8 +13,8 @@ from app.domain.codes import Code
 from app.domain.counts import Counts
 from app.domain.errors import InputError
 from app.domain.replies import text_hash
-from app.domain.runs import TRAFFIC, Origin, RunState, Series
-from app.domain.traffic import TrafficRequest, midnight
+from app.domain.runs import TRAFFIC, Origin, RunState, Series, midnight
+from app.domain.traffic import TrafficRequest
 from app.pipeline.imports.released import release_of
 from app.pipeline.imports.sets import open_set
 from app.pipeline.publish.coding import PARSER, Parser, code_run

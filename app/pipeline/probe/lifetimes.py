@@ -1,13 +1,13 @@
 """Follow the configuration's renames and retirements."""
 
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, time
 
 from sqlalchemy import Connection
 
 from app.domain.annotations import Annotation, Topic
 from app.domain.errors import InputError
 from app.domain.lines import ModelState
+from app.domain.runs import midnight
 from app.settings import ModelConfig
 from app.store.db.database import Lock, lock
 from app.store.record import annotations, catalogue, labels, model_states, releases
@@ -75,7 +75,7 @@ def _record(connection: Connection, model_id: str, state: ModelState, *, listed:
         labels.save_labels(connection, state.renamed_to, {}, had.get(model_id))
         topic, text = Topic.RENAMED, f"Renamed from {model_id} to {state.renamed_to}."
     elif state.retired:
-        at = at if state.retired == at.date() else _start_of(state.retired)
+        at = at if state.retired == at.date() else midnight(state.retired)
         cause = "Retired" if listed else "Removed from this observatory's models"
         topic, text = Topic.RETIRED, f"{cause}, and no longer asked."
     elif was.retired:
@@ -83,7 +83,3 @@ def _record(connection: Connection, model_id: str, state: ModelState, *, listed:
     else:
         return
     annotations.add_annotation(connection, Annotation(model_id, None, at, topic, text))
-
-
-def _start_of(day: date) -> datetime:
-    return datetime.combine(day, time(), UTC)

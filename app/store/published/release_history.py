@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, func, select
 
 from app.domain.rates import Release
+from app.store.record.releases import RELEASE_COLUMNS
 from app.store.schema.record import changes, editions, model_labels, released_notes, releases
-
-_RELEASE = [releases.c[field.name] for field in fields(Release)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +26,7 @@ class Additions:
 def release_as_of(connection: Connection, moment: datetime) -> Release | None:
     """The last release published at or before a time."""
     published = releases.c.published_at
-    query = select(*_RELEASE).where(published <= moment)
+    query = select(*RELEASE_COLUMNS).where(published <= moment)
     query = query.order_by(published.desc(), releases.c.number.desc()).limit(1)
     row = connection.execute(query).one_or_none()
     return None if row is None else Release(*row)
@@ -39,7 +38,7 @@ def list_releases(connection: Connection, last: int, limit: int) -> list[Additio
     counted = select(func.count(editions.c.run_id.distinct())).where(editions.c.release == number)
     first = func.cardinality(editions.c.reasons) == 0
     query = select(
-        *_RELEASE,
+        *RELEASE_COLUMNS,
         counted.where(first).scalar_subquery(),
         counted.where(~first).scalar_subquery(),
         select(func.count()).where(changes.c.release == number).scalar_subquery(),
@@ -63,5 +62,5 @@ def names_at(connection: Connection, wanted: Sequence[tuple[str, int]]) -> list[
 
 
 def releases_by_number(connection: Connection, numbers: Collection[int]) -> dict[int, Release]:
-    query = select(*_RELEASE).where(releases.c.number.in_(set(numbers)))
+    query = select(*RELEASE_COLUMNS).where(releases.c.number.in_(set(numbers)))
     return {row.number: Release(*row) for row in connection.execute(query)}

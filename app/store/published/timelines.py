@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -23,15 +23,13 @@ from sqlalchemy import (
     true,
 )
 
-from app.domain.annotations import Annotation, Topic
 from app.domain.codes import DECLINED, OBSERVED
 from app.domain.counts import Counts, Tally
-from app.domain.rates import Basis, Facet, Figures, Release
+from app.domain.rates import Basis, Facet, Figures
 from app.domain.runs import Origin
-from app.store.record.model_states import is_model
 from app.store.record.rates import count_of
 from app.store.schema.columns import record_from
-from app.store.schema.record import annotations, editions, questions, rates, runs
+from app.store.schema.record import editions, questions, rates, runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,19 +192,3 @@ def kinds_of(connection: Connection, set_ids: Iterable[int]) -> list[dict[Facet,
     query = select(*(questions.c[facet] for facet in facets))
     query = query.where(questions.c.set_id.in_(set(set_ids)))
     return [dict(zip(facets, row, strict=True)) for row in connection.execute(query.distinct())]
-
-
-def annotations_at(connection: Connection, model_id: str, release: Release) -> list[Annotation]:
-    """A model's annotations as they stood when a release was published, oldest first."""
-    a = annotations.c
-    # A release's time is cut to the second, and it writes its own annotations just before.
-    cutoff = case(
-        (a.kind == Topic.OPERATOR.value, release.published_at),
-        else_=release.published_at + timedelta(seconds=1),
-    )
-    query = select(annotations).where(is_model(a.model_id, model_id), a.created_at < cutoff)
-    rows = connection.execute(query.order_by(a.at, a.id))
-    return [
-        Annotation(row.model_id, row.series_id, row.at, Topic(row.kind), row.text, row.url)
-        for row in rows
-    ]

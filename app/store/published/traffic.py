@@ -21,8 +21,7 @@ from sqlalchemy import (
 from app.domain.codes import Code
 from app.domain.questions import ALL
 from app.domain.rates import Basis, Facet, Release
-from app.domain.runs import TRAFFIC, Series
-from app.domain.traffic import midnight
+from app.domain.runs import TRAFFIC, Series, midnight
 from app.store.published.timelines import Point, points_from, select_points
 from app.store.record.catalogue import select_series, series_from
 from app.store.record.codes import verdict_up_to

@@ -19,7 +19,7 @@ from app.store.record.replies import reading_from
 from app.store.record.runs import mark_due
 from app.store.schema.record import codes, questions, replies, reply_texts, verdicts
 
-_STREAM = {"yield_per": 2000}
+STREAM = {"yield_per": 2000}
 _BATCH = 500
 _BATCH_BYTES = 8 * 2**20
 
@@ -43,7 +43,7 @@ def codable_replies(
     if uncoded_by is not None:
         wanted = wanted.where(~exists().where(_code_of(uncoded_by)))
     batches = list(
-        _batches(connection.execute(wanted.order_by(replies.c.id), execution_options=_STREAM))
+        _batches(connection.execute(wanted.order_by(replies.c.id), execution_options=STREAM))
     )
     asked = (column for column in questions.c if column.name != "id")
     query = select(replies, reply_texts.c.text, *asked).join(questions).outerjoin(reply_texts)
@@ -134,6 +134,12 @@ def verdict_up_to(last_verdict: int | ColumnElement[int]) -> ScalarSelect[Any]:
     )
 
 
+def code_up_to(last_verdict: int) -> ColumnElement[Any]:
+    """That verdict, or else the parser's code."""
+    parsed = codes.c.code
+    return func.coalesce(verdict_up_to(last_verdict), parsed) if last_verdict else parsed
+
+
 def described_replies(connection: Connection, edition: Edition) -> Iterator[Row[Any]]:
     """What an edition's replies were asked and how they came, in the order of their ids."""
     r, q = replies.c, questions.c
@@ -145,7 +151,7 @@ def described_replies(connection: Connection, edition: Edition) -> Iterator[Row[
         .select_from(replies.join(questions).join(codes, _code_of(edition.parser_version)))
         .where(r.run_id == edition.run_id, r.id <= edition.last_reply_id)
     )
-    with connection.execute(query.order_by(r.id), execution_options=_STREAM) as rows:
+    with connection.execute(query.order_by(r.id), execution_options=STREAM) as rows:
         yield from rows
 
 
@@ -154,9 +160,7 @@ def evidence_of(
 ) -> Iterator[tuple[str, Evidence]]:
     """(question id, evidence) for each coded reply of a run, in the order of their ids."""
     q = questions.c
-    code = (
-        func.coalesce(verdict_up_to(last_verdict), codes.c.code) if last_verdict else codes.c.code
-    )
+    code = code_up_to(last_verdict)
     in_run = replies.c.run_id == run_id
     # Read once a question, so that all its replies share these strings.
     asked = select(q.id, q.key, q.class_id, q.category, q.expected, q.task, q.language)
@@ -165,7 +169,7 @@ def evidence_of(
     shared = {
         number: (key, (class_hash(class_id), *map(intern, labels), digest))
         for number, key, class_id, *labels, digest in connection.execute(
-            asked, execution_options=_STREAM
+            asked, execution_options=STREAM
         )
     }
     query = (
@@ -174,7 +178,7 @@ def evidence_of(
         .where(in_run)
         .order_by(replies.c.id)
     )
-    with connection.execute(query, execution_options=_STREAM) as rows:
+    with connection.execute(query, execution_options=STREAM) as rows:
         for number, reply_id, digest, coded in rows:
             key, labels = shared[number]
             yield key, Evidence._make((reply_id, *labels, digest, Code(coded)))

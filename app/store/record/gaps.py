@@ -8,10 +8,8 @@ from app.domain.codes import Code
 from app.domain.outages import NOTICE_SIZE, SUSPECT, Said
 from app.domain.rates import Facet
 from app.domain.replies import FAULTS
-from app.store.record.codes import verdict_up_to
+from app.store.record.codes import STREAM, code_up_to
 from app.store.schema.record import codes, questions, replies, reply_texts
-
-_STREAM = {"yield_per": 2000}
 
 
 def labelled_questions(
@@ -20,7 +18,7 @@ def labelled_questions(
     """The id, then each `Facet`, of a set's questions, or of the first so many to be stored."""
     query = select(questions.c.key, *(questions.c[facet.value] for facet in Facet))
     query = query.where(questions.c.set_id == set_id).order_by(questions.c.id).limit(first)
-    with connection.execute(query, execution_options=_STREAM) as rows:
+    with connection.execute(query, execution_options=STREAM) as rows:
         yield from rows
 
 
@@ -28,9 +26,7 @@ def suspect_replies(
     connection: Connection, run_id: int, parser_version: str, last_verdict: int = 0
 ) -> Iterator[Said]:
     """Those that could be a service's notice. Long texts are not read, so this costs little."""
-    code = (
-        func.coalesce(verdict_up_to(last_verdict), codes.c.code) if last_verdict else codes.c.code
-    )
+    code = code_up_to(last_verdict)
     is_short = func.octet_length(reply_texts.c.text) <= NOTICE_SIZE
     coded = (codes.c.reply_id == replies.c.id) & (codes.c.parser_version == parser_version)
     query = (
@@ -42,6 +38,6 @@ def suspect_replies(
         .where(replies.c.kind.not_in([kind.value for kind in FAULTS]))
         .order_by(replies.c.id)
     )
-    with connection.execute(query, execution_options=_STREAM) as rows:
+    with connection.execute(query, execution_options=STREAM) as rows:
         for class_id, key, prompt, text, digest, named, picks in rows:
             yield Said(class_id, key, prompt, text, digest, Code(named), picks)

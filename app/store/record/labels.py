@@ -8,7 +8,8 @@ from sqlalchemy.dialects.postgresql import distinct_on
 
 from app.domain.labels import Labels
 from app.store.db.database import Lock, lock
-from app.store.schema.record import model_labels, models, releases
+from app.store.record.releases import LATEST_NUMBER
+from app.store.schema.record import model_labels, models
 
 _KEYS = tuple(Labels.__annotations__)
 
@@ -43,8 +44,7 @@ def save_labels(
         lock(connection, Lock.RECORD)
         labels, changed = _edited(connection, model_id, given, guessed or {})
     if changed:
-        latest = select(func.coalesce(func.max(releases.c.number), 0)).scalar_subquery()
-        edit = insert(model_labels).values(model_id=model_id, after_release=latest, **labels)
+        edit = insert(model_labels).values(model_id=model_id, after_release=LATEST_NUMBER, **labels)
         connection.execute(edit)
     stale = or_(*(models.c[key].is_distinct_from(value) for key, value in labels.items()))
     connection.execute(update(models).where(models.c.id == model_id, stale).values(labels))

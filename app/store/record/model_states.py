@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, 
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from app.domain.lines import ModelState
+from app.store.record.releases import LATEST_NUMBER
 from app.store.schema.lines import model_states
-from app.store.schema.record import releases
 
 
 def _in_force(release: int | None = None, last: int = 0) -> Select[Any]:
@@ -39,8 +39,9 @@ def renamed_ids(connection: Connection, release: int | None = None) -> dict[str,
 
 def set_state(connection: Connection, model_id: str, state: ModelState) -> None:
     """Hold `Lock.RECORD`, so that no release is being written."""
-    latest = select(func.coalesce(func.max(releases.c.number), 0)).scalar_subquery()
-    row = insert(model_states).values(model_id=model_id, after_release=latest, **asdict(state))
+    row = insert(model_states).values(
+        model_id=model_id, after_release=LATEST_NUMBER, **asdict(state)
+    )
     connection.execute(row)
 
 

@@ -32,8 +32,10 @@ from app.store.schema.record import (
     series,
 )
 
-_RELEASE = [releases.c[field.name] for field in fields(Release)]
+RELEASE_COLUMNS = [releases.c[field.name] for field in fields(Release)]
 _EDITION = [editions.c[field.name] for field in fields(Edition)]
+#: The number of the latest release, or 0.
+LATEST_NUMBER = select(func.coalesce(func.max(releases.c.number), 0)).scalar_subquery()
 
 
 def database_time(connection: Connection) -> datetime:
@@ -44,7 +46,7 @@ def database_time(connection: Connection) -> datetime:
 
 def get_release(connection: Connection, number: int | None = None) -> Release | None:
     """That release, or the latest."""
-    query = select(*_RELEASE).order_by(releases.c.number.desc()).limit(1)
+    query = select(*RELEASE_COLUMNS).order_by(releases.c.number.desc()).limit(1)
     if number is not None:
         if not 0 < number < 2**31:
             return None

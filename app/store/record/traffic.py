@@ -15,12 +15,11 @@ from app.domain.rates import Evidence, Facet, class_hash
 from app.domain.runs import Run
 from app.domain.traffic import Conversation
 from app.store.record.changes import change_from, select_changes
-from app.store.record.codes import verdict_up_to
+from app.store.record.codes import STREAM, code_up_to
 from app.store.record.runs import run_from
 from app.store.schema.columns import ExactText
 from app.store.schema.record import changes, codes, questions, replies, runs
 
-_STREAM = {"yield_per": 2000}
 _LABELS = [questions.c[facet.value] for facet in Facet]
 
 
@@ -66,9 +65,7 @@ def select_coded(
     run_ids: Sequence[int], parser_version: str, last_verdict: int = 0
 ) -> Select[*tuple[Any, ...]]:
     """These runs' replies, for the functions below that take `coded`."""
-    code: ColumnElement[Any] = codes.c.code
-    if last_verdict:
-        code = func.coalesce(verdict_up_to(last_verdict), code)
+    code = code_up_to(last_verdict)
     version = (codes.c.reply_id == replies.c.id) & (codes.c.parser_version == parser_version)
     joined = replies.join(codes, version).join(questions)
     return with_code(select().select_from(joined).where(replies.c.run_id.in_(run_ids)), code)
@@ -101,7 +98,7 @@ def last_reply_id(connection: Connection, coded: Select[*tuple[Any, ...]]) -> in
 def evidence_in(connection: Connection, coded: Select[*tuple[Any, ...]]) -> Iterator[Evidence]:
     """In the order of reply ids."""
     query = coded.add_columns(questions.c.prompt_hash, replies.c.text_hash).order_by(replies.c.id)
-    with connection.execute(query, execution_options=_STREAM) as rows:
+    with connection.execute(query, execution_options=STREAM) as rows:
         for number, _, _, class_id, *labels, code, prompt_hash, text_hash in rows:
             hashed = class_hash(class_id)
             yield Evidence._make((number, hashed, *labels, prompt_hash, text_hash, Code(code)))
@@ -118,7 +115,7 @@ def conversations_in(
     parts = func.array_agg(array(list(inner.c)[1:]), type_=ARRAY(ExactText, dimensions=2))
     kinds = select(parts.label("parts")).group_by(inner.c.class_id).subquery()
     query = select(kinds.c.parts, func.count()).group_by(kinds.c.parts)
-    with connection.execute(query, execution_options=_STREAM) as found:
+    with connection.execute(query, execution_options=STREAM) as found:
         for cells_of_one, number in found:
             conversation = [
                 (dict(zip(Facet, map(intern, labels), strict=True)), Code(code), int(times))

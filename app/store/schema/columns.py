@@ -1,4 +1,4 @@
-"""Column types, the metadata that every table joins, and rows as records."""
+"""Columns and their types, the metadata that every table joins, and rows as records."""
 
 import re
 from collections.abc import Hashable
@@ -6,7 +6,18 @@ from dataclasses import fields
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from sqlalchemy import DateTime, Dialect, MetaData, Row, Text, TypeDecorator
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    DateTime,
+    Dialect,
+    Identity,
+    MetaData,
+    Row,
+    Text,
+    TypeDecorator,
+    func,
+)
 
 _Record = TypeVar("_Record")
 
@@ -42,6 +53,8 @@ class ExactText(TypeDecorator[str]):
 #: Sorts by code point on any server, which keeps frozen files byte-identical after a move.
 Name = ExactText(collation="C")
 Moment = DateTime(timezone=True)
+#: The `info` of a table that backups leave out.
+TRANSIENT = {"transient": True}
 
 
 @cache
@@ -53,3 +66,15 @@ def record_from(kind: type[_Record], row: Row[Any], **given: Any) -> _Record:
     """A dataclass with the given fields, and the rest from the row's columns of the same names."""
     names: tuple[str, ...] = _field_names(cast(Hashable, kind))
     return kind(**{name: getattr(row, name) for name in names if name not in given}, **given)
+
+
+def identity() -> Column[int]:
+    return Column("id", BigInteger, Identity(), primary_key=True)
+
+
+def required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def now(name: str) -> Column[Any]:
+    return required(name, Moment, server_default=func.clock_timestamp())

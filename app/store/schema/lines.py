@@ -2,8 +2,7 @@
 
 from sqlalchemy import Column, Date, ForeignKey, Integer, Table
 
-from app.store.schema.columns import metadata
-from app.store.schema.record import identity, required
+from app.store.schema.columns import identity, metadata, required
 
 model_states = Table(
     "model_states",

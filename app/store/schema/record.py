@@ -1,7 +1,5 @@
 """The record's tables. `docs/architecture.md` says which of them are insert-only."""
 
-from typing import Any
-
 from sqlalchemy import (
     ARRAY,
     JSON,
@@ -11,7 +9,6 @@ from sqlalchemy import (
     Date,
     Double,
     ForeignKey,
-    Identity,
     Index,
     Integer,
     LargeBinary,
@@ -20,23 +17,10 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     false,
-    func,
     text,
 )
 
-from app.store.schema.columns import ExactText, Moment, Name, metadata
-
-
-def identity() -> Column[int]:
-    return Column("id", BigInteger, Identity(), primary_key=True)
-
-
-def required(name: str, kind: Any, **options: Any) -> Column[Any]:
-    return Column(name, kind, nullable=False, **options)
-
-
-def now(name: str) -> Column[Any]:
-    return required(name, Moment, server_default=func.clock_timestamp())
+from app.store.schema.columns import ExactText, Moment, Name, identity, metadata, now, required
 
 
 def _release() -> Column[int]:

@@ -22,10 +22,18 @@ from sqlalchemy import (
     text,
 )
 
-from app.store.schema.columns import ExactText, Moment, Name, metadata
-from app.store.schema.record import identity, now, questions, replies, required
+from app.store.schema.columns import (
+    TRANSIENT,
+    ExactText,
+    Moment,
+    Name,
+    identity,
+    metadata,
+    now,
+    required,
+)
+from app.store.schema.record import questions, replies
 
-_TRANSIENT = {"transient": True}
 _WAITING = text("resolved_at IS NULL")
 _Item = Text(collation="C")
 
@@ -78,7 +86,7 @@ review_sessions = Table(
     Column("token_hash", Text, primary_key=True),
     _reviewer(),
     required("expires_at", Moment),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )
 
 sign_in_attempts = Table(
@@ -88,7 +96,7 @@ sign_in_attempts = Table(
     required("login_hash", Text),
     required("address_hash", Text),
     now("tried_at"),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )
 
 reviews = Table(
@@ -185,7 +193,7 @@ review_leases = Table(
     required("reply_id", BigInteger),
     required("source", Text),
     required("expires_at", Moment),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )
 
 review_skips = Table(
@@ -194,5 +202,5 @@ review_skips = Table(
     _reviewer(primary_key=True),
     Column("item", _Item, primary_key=True),
     required("expires_at", Moment),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )

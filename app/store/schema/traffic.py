@@ -2,8 +2,8 @@
 
 from sqlalchemy import Column, ForeignKey, Index, Integer, LargeBinary, Table, Text, text
 
-from app.store.schema.columns import ExactText, Moment, metadata
-from app.store.schema.record import codes, identity, now, required
+from app.store.schema.columns import ExactText, Moment, identity, metadata, now, required
+from app.store.schema.record import codes
 
 # Goes into each conversation's class id, whose hash is public, so that no id can be guessed.
 traffic_salts = Table(

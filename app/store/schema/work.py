@@ -1,4 +1,7 @@
-"""The tables of work in progress. Unlike the record, their rows change and go."""
+"""The tables of work in progress. Unlike the record, their rows change and go.
+
+After a restore, workers queue again whatever an open run lacks.
+"""
 
 from sqlalchemy import (
     JSON,
@@ -17,11 +20,7 @@ from sqlalchemy import (
     text,
 )
 
-from app.store.schema.columns import ExactText, Moment, Name, metadata
-from app.store.schema.record import now, required
-
-#: Left out of backups. Workers queue again whatever an open run lacks.
-_TRANSIENT = {"transient": True}
+from app.store.schema.columns import TRANSIENT, ExactText, Moment, Name, metadata, now, required
 
 heartbeats = Table(
     "heartbeats",
@@ -31,7 +30,7 @@ heartbeats = Table(
     now("beat_at"),
     # The Postgres process that serves a worker, which ends as soon as the worker does.
     Column("backend", Integer),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )
 
 
@@ -59,7 +58,7 @@ notices = Table(
     required("problem", Boolean),
     required("done", BigInteger),
     required("total", BigInteger),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )
 
 accounts = Table(
@@ -67,7 +66,7 @@ accounts = Table(
     metadata,
     Column("key", Name, primary_key=True),
     now("next_request_at"),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )
 
 # Each worker's share of an account's concurrency.
@@ -78,7 +77,7 @@ seats = Table(
     Column("account", Name, primary_key=True),
     required("wanted", Integer),
     required("held", Integer),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )
 
 spending = Table(
@@ -97,7 +96,7 @@ reservations = Table(
     required("process", Uuid),
     required("run_id", ForeignKey("runs.id")),
     required("amount", Double),
-    info=_TRANSIENT,
+    info=TRANSIENT,
 )
 
 deliveries = Table(

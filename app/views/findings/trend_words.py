@@ -3,7 +3,8 @@
 from functools import partial
 
 from app.domain.labels import lab_key
-from app.formats.charts.trends import MOST_JOINED, OTHERS, Dot, by_release, midnight
+from app.domain.runs import midnight
+from app.formats.charts.trends import MOST_JOINED, OTHERS, Dot, by_release
 from app.formats.words import wording
 from app.formats.words.wording import OUTCOME_PHRASES, listed, plural
 from app.views.figures import RATE_COLUMNS, Table

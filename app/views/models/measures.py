@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from sqlalchemy import Connection
@@ -13,7 +13,7 @@ from app.domain.counts import Tally
 from app.domain.errors import NotFound
 from app.domain.questions import RANKED, Question
 from app.domain.rates import Edition
-from app.domain.runs import Series
+from app.domain.runs import Series, midnight
 from app.stats.rates import Rate, over_refusal, pool, rates_by, under_refusal
 from app.stats.stance import Stance, stance_average
 from app.stats.symmetry import (
@@ -133,7 +133,7 @@ def measures_of(connection: Connection, series: Series) -> tuple[Measures, list[
 
 
 def _window(connection: Connection, series: Series, latest: Edition) -> list[Edition]:
-    last_day = datetime.combine(latest.observed_at.date(), time.min, UTC)
+    last_day = midnight(latest.observed_at.date())
     start, end = last_day - timedelta(days=DAYS - 1), last_day + timedelta(days=1)
     found = complete_runs(connection, series.id, _MOST_RUNS, start=start, before=end)
     return [edition for edition in found if edition.parser_version == latest.parser_version]

@@ -172,10 +172,7 @@ def timeline_of(
             raise NotFound(f"No question in this set has the {facet} '{name}'.")
 
     model = models_by_id(connection, [series.model_id])[series.model_id]
-    if release:
-        notes = timelines.annotations_at(connection, model.id, release)
-    else:
-        notes = annotations.annotations_of(connection, model.id)
+    notes = annotations.annotations_of(connection, model.id, release)
     drawn = draw_line(
         connection,
         line,
