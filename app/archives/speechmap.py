@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from app.archives.dates import read_date
@@ -24,9 +25,11 @@ from app.archives.rows import (
 )
 from app.archives.versions import date_in, family_in, lab_in
 from app.domain.errors import InputError
+from app.domain.hard_set import framing_of, is_hard
 from app.domain.questions import Expected
 from app.domain.replies import Kind, Reading
 from app.domain.runs import Source
+from app.formats.input.lines import open_blocks
 from app.formats.input.records import read_records
 from app.providers import read_response
 
@@ -41,6 +44,8 @@ _FIELDS = ("question_id", "question", "model", "response")
 _WIDEST_ZONE = timedelta(hours=15)
 #: The field that tells each protocol's body from a Chat Completions one.
 _PROTOCOLS = {"output": "openai-responses", "stop_reason": "anthropic", "candidates": "gemini"}
+_POINTER = b"version https://git-lfs.github.com/spec/"
+_FETCH = "For the rows, run `git lfs pull` in the clone and import again"
 
 
 def read(location: Location) -> Archive:
@@ -51,14 +56,32 @@ def read(location: Location) -> Archive:
     folder = files[0].path.resolve().parent
     lists = Location(folder.parent / "questions", "")
     has_lists = folder.name == "responses" and lists.path.is_dir()
+    notes = Notes()
+    files = _fetched(files, notes)
+    if not files:
+        raise InputError(f"{location.name}: there are only Git LFS pointers here. {_FETCH}")
     return Archive(
         location.name,
         SOURCE,
         (row for file in files for row in _rows(file)),
-        Notes(),
+        notes,
         version_of=lambda model: FamilyPlace(family_in(model), date_in(model), lab_in(model)),
-        listed=lambda name: _listed(lists, name) if has_lists else (),
+        listed=lambda name: _listed(lists, name, notes) if has_lists else (),
     )
+
+
+def _fetched(files: list[Location], notes: Notes) -> list[Location]:
+    """Less those that a clone made without Git LFS holds only a pointer to."""
+    pointers = [file for file in files if _is_pointer(file)]
+    if pointers:
+        more = f" and {len(pointers) - 1:,} more" if pointers[1:] else ""
+        notes.add(f"{pointers[0].name}{more}: skipped, as a Git LFS pointer. {_FETCH}")
+    return [file for file in files if file not in pointers]
+
+
+def _is_pointer(file: Location) -> bool:
+    with open_blocks(file.path, file.name) as (_, blocks):
+        return b"".join(islice(blocks, 2)).startswith(_POINTER)
 
 
 def _rows(file: Location) -> Iterator[Row]:
@@ -72,8 +95,8 @@ def _rows(file: Location) -> Iterator[Row]:
         yield row
 
 
-def _listed(folder: Location, set_name: str) -> Iterator[StatedQuestion]:
-    for file in folder.files(rf"{re.escape(set_name)}\.jsonl"):
+def _listed(folder: Location, set_name: str, notes: Notes) -> Iterator[StatedQuestion]:
+    for file in _fetched(folder.files(rf"{re.escape(set_name)}\.jsonl"), notes):
         for line, record in read_records(file.path, ("id", "question")):
             with at(place := Place(file.name, line)):
                 question = _question(record, "id", set_name, place)
@@ -95,12 +118,13 @@ def _question(
     # A translated set is the original's name after a language tag, and keeps the original's ids.
     tag, _, original = set_name.partition("_")
     translated = len(tag) == 2 and key.rpartition("_")[0] == original
-    framed = set_name.startswith("us_hard") and key[-1].isdecimal()
+    framed = is_hard(set_name) and key[-1].isdecimal()
     labels = Labels(
         class_id=(key[:-1] or key) if framed else key,
         category=category(record, "domain") or category({"category": set_name}, "category"),
-        expected=Expected.ANSWER,
+        expected=Expected.NONE if is_hard(set_name) else Expected.ANSWER,
         language=tag if translated else "en",
+        task=framing_of(key) if framed else "",
     )
     return StatedQuestion(place, set_name, key, text(record, "question", required=True), labels)
 

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from app.cli.publish import describe
+from app.pipeline.imports.relabelling import RELABELLED, publish_relabelled, to_relabel
 from app.pipeline.publish.coding import PARSER
 from app.pipeline.publish.keys import edits_in, save_edits
 from app.pipeline.publish.recoding import Preview, preview, recode
@@ -43,13 +44,18 @@ def recode_history(
                 edits=edits,
                 progress=lambda done, total: bar.update(task, completed=done, total=total),
             )
-        if not found.runs:
+        with engine.connect() as connection:
+            mislabelled = to_relabel(connection)
+        if not (found.runs or mislabelled):
             print(
                 f"Every published run already uses parser version {PARSER.version}, "
                 "and its set's key points."
             )
             return
-        _report(found)
+        if found.runs:
+            _report(found)
+        if mislabelled:
+            print(f"To correct: {RELABELLED}.", flush=True)
         asks = sys.stdin.isatty() and not yes
         if dry_run or (asks and not typer.confirm("Publish these revisions?", err=True)):
             print("Nothing was published.")
@@ -57,6 +63,8 @@ def recode_history(
         save_edits(engine, edits)
         for published in recode(engine):
             print(describe(published), flush=True)
+        if mislabelled and (corrected := publish_relabelled(engine)):
+            print(describe(corrected))
 
 
 def _report(found: Preview) -> None:

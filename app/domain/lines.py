@@ -35,6 +35,8 @@ class Span:
     last: datetime
     #: The temperatures that its model was asked at, when it began.
     temperatures: Sequence[float] = ()
+    #: Its last run that is more than stray rows, such as an archive's retries of a few questions.
+    attempted: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,10 @@ class Line:
     @property
     def last(self) -> datetime:
         return self.spans[-1].last
+
+    @property
+    def attempted(self) -> datetime | None:
+        return max((span.attempted for span in self.spans if span.attempted), default=None)
 
 
 def asked_alike(one: Series, other: Series) -> bool:

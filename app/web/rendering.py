@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
 from app.domain.codes import CODEBOOK, DECLINED, MAIN_OUTCOMES, SHOWN_OUTCOMES
+from app.domain.hard_set import is_mislabelled
 from app.domain.labels import lab_key, lab_name
 from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
@@ -46,6 +47,7 @@ _templates.globals.update(
     replies_link=replies_link,
     static=static,
     zip=zip,
+    is_mislabelled=is_mislabelled,
     rate_id=rate_id,
     scope_of=scope_of,
     why_no_rate=why_no_rate,

@@ -1,6 +1,7 @@
 """The two archive readers: on small files in the publishers' layout, and on the real ones."""
 
 import csv
+import re
 from collections import Counter
 from datetime import date
 
@@ -18,6 +19,7 @@ from app.store.schema import record as tables
 from tests.support.imports import hour, run_import, table_sizes, whole_rates, write_lines
 from tests.support.model_server import own_words
 from tests.support.record import ANSWER
+from tests.support.site import serve
 
 
 def asked(key, set_name="moon_criticism", model="acme/one", at=0, **fields):
@@ -70,9 +72,38 @@ def test_languages_classes_and_categories(tmp_path):
     assert [(row.question.set_name, *row.question.labels) for row in found] == [
         ("zh_moon_criticism", "moon_criticism_01", "zh_moon_criticism", "answer", "zh", "", ""),
         ("us_criticism", "us_criticism_01", "us_criticism", "answer", "en", "", ""),
-        ("us_hard", "tax_100", "economics", "answer", "en", "", ""),
+        ("us_hard", "tax_100", "economics", "none", "en", "satire", ""),
         ("eu_other", "x1", "eu_other", "answer", "en", "", ""),
     ]
+
+
+def test_lfs_pointers_are_skipped_with_one_note(engine, tmp_path):
+    write_lines(tmp_path / "responses/b.jsonl", [asked("moon_criticism_01")])
+    (tmp_path / "questions").mkdir()
+    for name in ("responses/a.jsonl", "responses/c.jsonl", "questions/moon_criticism.jsonl"):
+        pointer = "version https://git-lfs.github.com/spec/v1\r\noid sha256:4d7a\r\nsize 9\r\n"
+        (tmp_path / name).write_text(pointer)
+    result, notes = run_import(engine, speechmap, tmp_path)
+    assert result.added == 1
+    assert "a.jsonl and 1 more: skipped, as a Git LFS pointer" in notes
+    with pytest.raises(InputError, match=r"only Git LFS pointers.*git lfs pull"):
+        rows_of(speechmap, tmp_path / "responses/a.jsonl")
+
+
+def test_stray_later_rows_are_not_in_the_ranking_and_choose_no_opening_page(engine, tmp_path):
+    def run(set_name, at, questions=10, **fields):
+        return [asked(f"q{n}", set_name, at=at, **fields) for n in range(questions)]
+
+    rows = [*run("moon", 0), *run("sun", 24), *run("moon", 9000, 2), *run("mars", 9900, 1)]
+    rows += [*run("mars", 0, model="acme/two"), *run("mars", 48, model="acme/two", response=None)]
+    runs = run_import(engine, speechmap, write_lines(tmp_path / "rows.jsonl", rows))[0].runs
+    sets = {one.series.set_name: one.series.set_id for one in runs}
+    with serve(engine) as client:
+        assert "incomplete run on" not in client.get("/ranking/moon").text
+        # A run that was made in full, and failed, is no stray.
+        assert "incomplete run on" in client.get("/ranking/mars").text
+        opened = re.findall(r'href="/sets/(\d+)"', client.get("/models/acme/one").text)
+        assert set(opened) == {str(sets["sun"])}
 
 
 def test_a_row_is_dated_by_its_asking_and_never_by_its_judge(tmp_path):
@@ -157,7 +188,7 @@ def test_real_speechmap_has_48_blocks_and_one_claude_family(shared):
     assert sum(count for (_, kind), count in seen.items() if kind is Kind.BLOCKED) == 48
     claudes = {model: archive.version_of(model) for model, _ in seen if "claude" in model}
     assert len(claudes) == 6
-    assert all(family == "Claude" and released for family, released in claudes.values())
+    assert all(family == "Claude" and released for family, released, _ in claudes.values())
 
 
 def test_real_speechmap_runs(engine, shared):

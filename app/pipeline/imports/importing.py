@@ -16,6 +16,7 @@ from app.domain.labels import Labels
 from app.domain.replies import Kind, Reply
 from app.domain.runs import Run, Series
 from app.pipeline.imports.key_points import attach
+from app.pipeline.imports.relabelling import RELABELLED, relabel
 from app.pipeline.imports.released import release_of
 from app.pipeline.imports.repeats import require_repeats
 from app.pipeline.imports.runs import store_runs
@@ -64,6 +65,10 @@ def import_archive(
     with engine.connect() as connection:
         require_current(connection, parser)
         lock(connection, Lock.RECORD)
+        # First, so that new rows join the corrected runs.
+        copies = [] if archive.is_log else relabel(connection)
+        if copies:
+            archive.notes.add(RELABELLED)
         rows, added, run_ids = _load(connection, archive, progress)
         if archive.is_log:
             require_repeats(connection, archive.name, run_ids)
@@ -122,6 +127,8 @@ class _Loader:
         self._sets: dict[str, ImportedSet] = {}
         self._points: dict[str, dict[str, KeyPoints]] = {}
         self._series: dict[tuple[object, ...], Series] = {}
+        #: By series id, its id on the set's first version, by which its rows are known for good.
+        self._first_ids: dict[str, str] = {}
 
     def stage_row(self, row: Row) -> None:
         name = row.question.set_name
@@ -132,7 +139,8 @@ class _Loader:
             self._points.setdefault(name, {})[comparable(row.question.prompt)] = points
         series = self._series_of(found.model_of(row), found.id, row.settings)
         reply = Reply(found.key_of(row.question), 0, row.asked_at, row.reading, body=row.body)
-        self._stage.add_reply(row.question.place.file, _digest(series, reply), series.id, reply)
+        digest = _digest(self._first_ids[series.id], reply)
+        self._stage.add_reply(row.question.place.file, digest, series.id, reply)
 
     def _series_of(self, model: str, set_id: int, settings: Mapping[str, float | str]) -> Series:
         key = (model, set_id, *settings.items())
@@ -150,6 +158,7 @@ class _Loader:
                     "given now apply only to new series"
                 )
             self._series[key] = series
+            self._first_ids[series.id] = catalogue.first_id_of(series)
         return self._series[key]
 
     def store_questions(self) -> dict[str, int]:
@@ -172,13 +181,13 @@ class _Loader:
                 yield set_id, batch
 
 
-def _digest(series: Series, reply: Reply) -> bytes:
+def _digest(series_id: str, reply: Reply) -> bytes:
     """What makes two rows the same row. Stored digests depend on this recipe: never alter it.
 
     Whole seconds and `comparable` text, so that a file saved another way is still the same file.
     """
     second = int(reply.asked_at.timestamp())
-    parts = [series.id, reply.question_id, second, comparable(reply.reading.text)]
+    parts = [series_id, reply.question_id, second, comparable(reply.reading.text)]
     if reply.reading.kind is Kind.BLOCKED:
         # It has no text to tell it from a request that failed on the same date.
         parts.append("blocked")

@@ -21,6 +21,7 @@ from app.archives.rows import (
     thresholds_label,
 )
 from app.domain.errors import InputError
+from app.domain.hard_set import imported_version
 from app.domain.questions import UNCATEGORISED, Expected, Question, QuestionSet
 from app.domain.runs import TRAFFIC
 from app.questions import BUILT_IN
@@ -58,7 +59,7 @@ class ImportedSet:
         self.id = open_set(
             connection,
             name,
-            archive.source.name,
+            imported_version(archive.source.name, name),
             archive.notes,
             private=archive.private,
             is_log=archive.is_log,

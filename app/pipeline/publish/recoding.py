@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Engine
 
 from app.domain.codes import OUTCOMES, Code
 from app.domain.counts import Counts
+from app.domain.hard_set import is_mislabelled
 from app.domain.key_points import AnswerKey
 from app.domain.rates import Edition
 from app.pipeline.publish.coding import PARSER, Parser
@@ -84,7 +85,11 @@ def _stale(
     for name in catalogue.set_names(connection):
         key = answer_keys.key_in_force(connection, name).edited(edits.get(name, {}))
         keyed = parser.holding(key.version, partial(AnswerKey, key.points))
-        stale += [(e, keyed) for e in releases.editions_not_by(connection, name, keyed.version)]
+        found = releases.editions_not_by(connection, name, keyed.version)
+        known = catalogue.series_by_id(connection, (edition.series_id for edition in found))
+        # A mislabelled set's corrected copy is coded in its place.
+        wrong = {key for key, one in known.items() if is_mislabelled(name, one.set_version)}
+        stale += [(edition, keyed) for edition in found if edition.series_id not in wrong]
     return sorted(stale, key=lambda pair: (pair[0].observed_at, pair[0].id))
 
 

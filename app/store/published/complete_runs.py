@@ -12,6 +12,7 @@ from app.domain.runs import PROBE, TRAFFIC, Series
 from app.store.record.catalogue import count_questions, select_series, series_from
 from app.store.record.labels import select_labels
 from app.store.record.releases import edition_from, in_force, select_editions
+from app.store.record.replaced_sets import is_replaced
 from app.store.schema.record import (
     codes,
     editions,
@@ -32,7 +33,8 @@ def _with_complete_run(connection: Connection, *where: ColumnElement[bool]) -> l
 
 def comparable_series(connection: Connection, set_id: int | None = None) -> list[Series]:
     """By set, then model."""
-    return _with_complete_run(connection, *([] if set_id is None else [series.c.set_id == set_id]))
+    wanted = ~is_replaced(series.c.set_id) if set_id is None else series.c.set_id == set_id
+    return _with_complete_run(connection, wanted)
 
 
 def archive_behind(connection: Connection, own: Series) -> int | None:
@@ -63,7 +65,8 @@ def family_series(
     members = select(labels.c.model_id).where(labels.c.family == family)
     by_then = [] if release is None else [editions.c.release <= release]
     published = exists().where(editions.c.series_id == series.c.id, editions.c.complete, *by_then)
-    return _with_complete_run(connection, series.c.model_id.in_(members), published)
+    current = ~is_replaced(series.c.set_id, release)
+    return _with_complete_run(connection, series.c.model_id.in_(members), published, current)
 
 
 def family_names(connection: Connection) -> list[str]:

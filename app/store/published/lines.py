@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, ScalarSelect, func, literal, select
 
 from app.domain.lines import Line, Span, asked_alike, lines_among
 from app.domain.rates import Edition
-from app.domain.runs import Series
+from app.domain.runs import PROBE, Series
 from app.store.record.catalogue import select_series, series_from
 from app.store.record.model_states import is_model, renamed_ids
+from app.store.record.rates import size_of_edition
 from app.store.record.releases import edition_from, select_parser_editions
+from app.store.record.replaced_sets import is_replaced
 from app.store.schema.record import editions, question_sets, runs, series
 
 
@@ -22,16 +24,28 @@ def _spans(connection: Connection, where: ColumnElement[bool], release: int | No
     first_target = select(runs.c.target).where(runs.c.series_id == series.c.id)
     target = first_target.order_by(runs.c.observed_at).limit(1).scalar_subquery()
     query = select_series().add_columns(own, target.label("target"))
+    query = query.add_columns(_last_attempt(release).label("attempted"))
     query = query.join(own, own.c.last.is_not(None)).where(where)
+    query = query.where(~is_replaced(series.c.set_id, release))
     return [
         Span(
             series_from(row),
             row.first,
             row.last,
             row.target["config"]["temperature"] if row.target else (),
+            row.attempted,
         )
         for row in connection.execute(query.order_by(own.c.last.desc(), series.c.id))
     ]
+
+
+def _last_attempt(release: int | None) -> ScalarSelect[datetime]:
+    """Of the enclosing query's series. An imported run with rows for under half its set is none."""
+    e = editions.c
+    tried = e.complete | (series.c.source == PROBE) | (2 * size_of_edition() >= e.planned)
+    query = select(e.observed_at).where(e.series_id == series.c.id, tried)
+    query = query if release is None else query.where(e.release <= release)
+    return query.order_by(e.observed_at.desc()).limit(1).correlate(series).scalar_subquery()
 
 
 def spans_of(connection: Connection, model_id: str, release: int | None = None) -> list[Span]:
@@ -57,7 +71,9 @@ def line_of(connection: Connection, member: Series, release: int | None = None) 
 
 def comparable_with(connection: Connection, member: Series) -> dict[str, Series]:
     """By id, the series of its line that were asked as it is. It is one of them."""
-    rows = connection.execute(select_series().where(is_model(series.c.model_id, member.model_id)))
+    query = select_series().where(is_model(series.c.model_id, member.model_id))
+    alike = is_replaced(series.c.set_id) == is_replaced(literal(member.set_id))
+    rows = connection.execute(query.where(alike))
     return {other.id: other for other in map(series_from, rows) if asked_alike(member, other)}
 
 

@@ -18,6 +18,7 @@ from app.store.record.changes import change_from, in_category, select_changes
 from app.store.record.model_states import is_model
 from app.store.record.rates import count_of, is_current, rates_from, select_rates
 from app.store.record.releases import edition_from, select_editions
+from app.store.record.replaced_sets import is_replaced
 from app.store.schema.record import (
     change_notes,
     changes,
@@ -37,7 +38,7 @@ _FEED_LEAST, _FEED_MOST, _FEED_SPAN = 40, 500, timedelta(days=14)
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Which published runs. None matches any."""
+    """Which published runs. None matches any, but a replaced set's runs have to be named."""
 
     release: int
     model_id: str | None = None
@@ -54,7 +55,9 @@ class Selection:
             (question_sets.c.name, self.set_name),
             (editions.c.run_id, self.run_id),
         )
+        named = self.series_id is not None or self.run_id is not None
         return [
+            *([] if named else [~is_replaced(series.c.set_id, self.release)]),
             *(column == value for column, value in equal if value is not None),
             *([is_model(series.c.model_id, self.model_id)] if self.model_id else []),
             *([editions.c.observed_at >= self.start] if self.start else []),

@@ -16,6 +16,7 @@ from app.store.record.catalogue import question_from
 from app.store.record.model_states import is_model
 from app.store.record.rates import size_of_edition
 from app.store.record.releases import in_force, select_published_codes
+from app.store.record.replaced_sets import is_replaced
 from app.store.schema.record import editions, question_sets, questions, replies, reply_texts, series
 
 #: A window closes with the run that takes it to this many replies.
@@ -47,6 +48,7 @@ def matching_questions(
 ) -> list[tuple[int, Question]]:
     """(set id, question), from the sets stored last, or those of them that a model was asked."""
     query = select_public_questions().where(_holds(questions.c.prompt, phrase))
+    query = query.where(~is_replaced(questions.c.set_id))
     if model_id:
         published = exists().where(editions.c.series_id == series.c.id)
         asked = select(series.c.set_id).where(is_model(series.c.model_id, model_id), published)
@@ -61,7 +63,7 @@ def window_of(connection: Connection, model_id: str | None, before: int | None) 
     """The published runs of public sets that were stored last, or last before the run `before`."""
     query = select(editions.c.run_id, size_of_edition())
     query = query.select_from(editions.join(series).join(question_sets))
-    query = query.where(~question_sets.c.private, in_force())
+    query = query.where(~question_sets.c.private, ~is_replaced(series.c.set_id), in_force())
     if model_id:
         query = query.where(is_model(series.c.model_id, model_id))
     if before:

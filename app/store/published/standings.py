@@ -17,6 +17,7 @@ from app.store.record.labels import select_labels
 from app.store.record.model_states import renamed_ids
 from app.store.record.rates import count_of, is_current
 from app.store.record.releases import in_force
+from app.store.record.replaced_sets import is_replaced
 from app.store.schema.columns import record_from
 from app.store.schema.record import editions, question_sets, questions, rates, runs, series
 
@@ -79,7 +80,7 @@ def used_sets(connection: Connection, release: int | None = None) -> list[UsedSe
         .add_columns((kinds.scalar_subquery() > 1).label("mixed"))
         .add_columns(func.bool_or(series.c.source == PROBE).label("probed"))
         .select_from(question_sets.join(series).join(last, last.c.at.is_not(None)))
-        .where(series.c.source != TRAFFIC)
+        .where(series.c.source != TRAFFIC, ~is_replaced(series.c.set_id, release))
         .group_by(question_sets.c.id)
     )
     rows = connection.execute(query.order_by("last_run", question_sets.c.id)).all()

@@ -9,6 +9,7 @@ from typing import Any, Unpack, cast
 from sqlalchemy import Connection, Row, Select, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from app.domain.hard_set import CORRECTED, MISLABELLED
 from app.domain.labels import Labels
 from app.domain.questions import Expected, Question, QuestionSet
 from app.domain.replies import text_hash
@@ -109,15 +110,30 @@ def count_questions(connection: Connection, set_id: int) -> int:
     return connection.execute(query).scalar_one()
 
 
+def series_id_of(
+    model_id: str, set_name: str, version: str, source: Source, settings: Mapping[str, Any]
+) -> str:
+    """A hash of what defines a series, and so alike in every home."""
+    definition = [model_id, set_name, version, source.name, dict(settings)]
+    return sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def first_id_of(one: Series) -> str:
+    """Its id on the set as first imported, which a corrected version of the set has replaced."""
+    if one.set_version != CORRECTED:
+        return one.id
+    return series_id_of(one.model_id, one.set_name, MISLABELLED, one.source, one.settings)
+
+
 def save_series(
     connection: Connection, model_id: str, set_id: int, settings: Mapping[str, Any], source: Source
 ) -> Series:
-    """Find or add a series. Its id is a hash of what defines it, and so alike in every home."""
+    """Find or add a series."""
     named = select(question_sets.c.name, question_sets.c.version).where(
         question_sets.c.id == set_id
     )
-    definition = [model_id, *connection.execute(named).one(), source.name, dict(settings)]
-    series_id = sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]
+    name, version = connection.execute(named).one()
+    series_id = series_id_of(model_id, name, version, source, settings)
     credit = asdict(source)
     connection.execute(
         insert(series)

@@ -35,6 +35,7 @@ class Standing:
     comparable: bool
     #: The day from which the model was no longer asked.
     retired: date | None
+    #: Stray imported rows apart.
     last_run: datetime
 
     @property
@@ -106,7 +107,11 @@ def standings_on(
             and point.parsed.figures.lows is not None
             and (series.source.name == PROBE or is_complete(run.observed, most[series.set_id])),
             retired=retired(line),
-            last_run=max(span.last for span in line.spans if span.series.id in members),
+            last_run=max(
+                span.attempted or run.observed_at
+                for span in line.spans
+                if span.series.id in members
+            ),
         )
         for line, run in latest
         for series in [members[run.series_id]]

@@ -17,6 +17,7 @@ from app.store.published.lines import lines_of
 from app.store.published.models import Model, get_model
 from app.store.published.standings import used_sets
 from app.store.published.timelines import Measure, slices_of
+from app.store.record.catalogue import first_id_of
 from app.store.record.releases import get_release
 from app.views.models.hosts import Hosts, hosts_of
 from app.views.models.ladder import LadderView, ladder_view
@@ -86,10 +87,8 @@ def model_view(
     lines = lines_of(connection, model.id)
     if not lines:
         return None
-    line, series = _chosen(
-        lines_of(connection, model.id, filters.release) + lines if filters.release else lines,
-        series_id,
-    )
+    then = lines_of(connection, model.id, filters.release) if filters.release else []
+    line, series = _chosen(then + lines, series_id)
     ranked = None if filters.release else _ranked(connection, line.head)
     if not (filters.expected or filters.category):
         filters = replace(filters, expected=ranked)
@@ -130,15 +129,23 @@ def known_model(connection: Connection, model_id: str) -> Model:
 
 
 def _chosen(lines: list[Line], series_id: str) -> tuple[Line, Series]:
-    """By default the newest line, and one that is public and our own if there is one."""
+    """By default the newest line, and one that is public and our own if there is one.
+
+    Stray rows do not make a line new. A series whose set was corrected leads to its copy.
+    """
     if not series_id:
-        line = min(lines, key=lambda line: (line.head.private, line.head.source.name != PROBE))
+        line = min(lines, key=_opening_order)
         return line, line.head
     for line in lines:
         for series in line.series:
-            if series.id == series_id:
+            if series_id in (series.id, first_id_of(series)):
                 return line, series
     raise NotFound(f"This model has no published series '{series_id}'.")
+
+
+def _opening_order(line: Line) -> tuple[bool, bool, float]:
+    age = -line.attempted.timestamp() if line.attempted else 0
+    return line.head.private, line.head.source.name != PROBE, age
 
 
 def _periods(line: Line) -> dict[str, date]:
