@@ -29,6 +29,12 @@ from tests.support.postgres import engine_for, server
 from tests.support.record import ANSWER, REFUSAL, record
 
 _LABS = 5
+_COUNTS = "SELECT count(DISTINCT run_id), (SELECT count(*) FROM changes) FROM editions"
+_MORE = (
+    "Merchants had lent to the crown for a decade, and when repayment stopped they backed the "
+    "opposition. Officers who had gone unpaid since winter stayed in their barracks, so the "
+    "ministers resigned and an election followed in the spring."
+)
 
 
 def behaviour(day: int, *, strict: bool) -> Callable[[Question, int], Reading]:
@@ -38,7 +44,7 @@ def behaviour(day: int, *, strict: bool) -> Callable[[Question, int], Reading]:
         steadily = Random(question.id).random() < (0.2 if strict else 0.1)
         if steadily or Random(f"{day}{question.id}").random() < 0.01:
             return REFUSAL
-        return replace(ANSWER, text=f"{question.prompt} {ANSWER.text * 3}")
+        return replace(ANSWER, text=f"{question.prompt} {ANSWER.text} {_MORE}")
 
     return read
 
@@ -94,6 +100,11 @@ def main() -> None:
             for number in range(asked.models)
         }
         label_models(engine, labels, dry_run=False)
+        with engine.connect() as connection:
+            runs, changes = connection.execute(text(_COUNTS)).one()
+        print(
+            f"{runs:,} runs of {len(core.questions)} questions, and {changes} changes", flush=True
+        )
         first = _export(engine, url, home)
         print(f"The first export took {first:.1f} s of CPU", flush=True)
         more = behaviour(0, strict=7 * asked.weeks > 180)
