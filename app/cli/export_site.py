@@ -58,6 +58,7 @@ def write_site(folder: Path, live: str | None, *, all_downloads: bool) -> None:
             file=sys.stderr,
         )
     for address in done.failed:
-        print(f"error: the site failed to make {address}, so it is left out", file=sys.stderr)
+        cause = "open it under `observatory serve`, which logs the cause"
+        print(f"error: {address} failed, and is left out; {cause}", file=sys.stderr)
     if done.failed:
         raise typer.Exit(1)

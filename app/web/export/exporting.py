@@ -137,7 +137,7 @@ class _Copy:
         for address in self._stamps.permanent:
             places.hold(address, page=True)
         extra = [Address(p) for p in _FOR_CRAWLERS if not folder.is_foreign(p[1:])]
-        start = [Address("/"), *self._stamps.series_pages, *self._stamps.corrected]
+        start = [Address("/"), *self._stamps.unlinked, *self._stamps.corrected]
         found = await self._crawl(start if places.root == NOWHERE else start + extra)
         for address, target in self._moved.items():
             if target in places.files:

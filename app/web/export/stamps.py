@@ -44,8 +44,8 @@ class Stamps:
     permanent: dict[Address, str]
     #: Those of corrected rates, of which not every outcome has one.
     corrected: dict[Address, str]
-    #: The page of each series, to which its rates link.
-    series_pages: list[Address]
+    #: What no page need link to: each series' page, and a renamed model's old page and feed.
+    unlinked: list[Address]
     #: Of all that is shown of a model, by its id and those of its series and changes.
     _models: dict[tuple[str, str], str]
 
@@ -114,4 +114,8 @@ def read_stamps(connection: Connection, settings: Settings, options: object) -> 
         Address.of(link("/models", models[one.model_id].id, series=key))
         for key, one in sorted(series.items())
     ]
+    for model in {model.id: model for model in models.values()}.values():
+        for name in model.formerly:
+            whole["model", name] = whole["model", model.id]
+            pages += map(Address.of, (link("/models", name), link("/feed.xml", model=name)))
     return Stamps(release, withheld, base, permanent, corrected, pages, whole)

@@ -21,6 +21,7 @@ from app.store.record import withdrawals
 from app.web.export import exporting
 from tests.support.audits import judge, mixed, start
 from tests.support.browser import chromium
+from tests.support.lines import configure, renamed
 from tests.support.postgres import engine_for
 from tests.support.record import ANSWER, REFUSAL, day, probe, question_set, record
 from tests.support.releases import note, review
@@ -196,12 +197,17 @@ def test_another_record_never_replaces_the_pages_that_were_cited(first, engine, 
     assert contents(folder) == contents(first[1])
 
 
-def test_what_a_large_copy_lacks_is_on_the_live_site(again, monkeypatch):
+def test_a_large_copy_leads_to_the_live_site_and_keeps_a_renamed_models_addresses(
+    again, monkeypatch
+):
     engine, folder = again
     monkeypatch.setattr(exporting, "MOST_REPLIES", 10)
+    configure(engine, renamed("nova", SET, samples=1))
     export(engine, folder, live="https://live.example")
     assert not (folder / "releases/latest/snapshot.zip").exists()
     assert dead_ends(folder) == []
+    assert "formerly" in (folder / "models/acme/index.html").read_text()
+    assert len(list(folder.glob("feed-model-acme-*.xml"))) == 1
     data = html.parse(folder / "data/index.html")
     links = set(data.xpath("//a/@href | //form/@action"))
     assert "../releases/latest/rates.csv" in links
