@@ -26,7 +26,7 @@ COMMANDS = {
     "validate": "Measure the parser against labelled replies.",
     "recode": "Apply this version's parser and today's key points to the whole history.",
     "import": "Load, code and publish an archive or your own logs.",
-    "export": "Print published data.",
+    "export": "Print published data, or write the site as plain files.",
     "publish": "Publish whatever is waiting, such as reviews.",
     "verify": "Recompute a release, and exit 1 on any difference.",
     "annotate": "Add a note to a model's timeline.",

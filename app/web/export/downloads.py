@@ -29,8 +29,8 @@ def require_same_record(source: Export, folder: Folder) -> None:
     if last is None:
         return
     number, digest = last
-    reaches = source.release is not None and source.release.number >= number
-    if not reaches or source.read(get_release, number).hash != digest:
+    found = source.read(get_release, number)
+    if found is None or found.hash != digest:
         raise InputError(
             f"the folder holds a copy of another record: this one lacks its release {number}. "
             "Check OBSERVATORY_HOME and DATABASE_URL, or export to another folder"
