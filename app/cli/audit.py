@@ -17,7 +17,7 @@ from app.store.db.database import open_database
 from app.store.published.lines import lines_of, spans_of
 from app.store.record.releases import edition_at
 from app.store.review import audits, reviewers
-from app.views.series_names import series_names
+from app.views.series_words import series_names
 
 command = typer.Typer(
     add_completion=False,

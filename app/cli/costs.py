@@ -9,7 +9,7 @@ from math import ceil, floor, log10
 from sqlalchemy import Connection
 
 from app.domain.cron import slots
-from app.formats.words.money import money
+from app.formats.words.wording import money
 from app.pipeline.probe.forecast import Forecast
 from app.providers.prices import is_free, list_edition, prices_of
 from app.settings import ModelConfig, Settings, database_url, home_folder

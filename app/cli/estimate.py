@@ -11,7 +11,7 @@ import typer
 from app.cli.costs import DAYS, firings, price_line, record_if_any
 from app.cli.estimate_plans import show_plans
 from app.domain.errors import InputError
-from app.formats.words.money import money
+from app.formats.words.wording import money
 from app.pipeline.probe.forecast import USUAL_REPLY_TOKENS, Forecast, forecast
 from app.pipeline.probe.runs import probes_of
 from app.providers import worst_case_cost

@@ -7,8 +7,7 @@ from sqlalchemy import Connection
 from app.cli.costs import price_line
 from app.cli.tables import print_table
 from app.domain.errors import InputError
-from app.formats.words.money import money
-from app.formats.words.wording import listed, one_line, percent
+from app.formats.words.wording import listed, money, one_line, percent
 from app.pipeline.probe.forecast import Forecast, past_series
 from app.pipeline.probe.plans import (
     CADENCES,

@@ -14,8 +14,7 @@ from app.cli.costs import firings, first_month_cap, print_monthly_cost
 from app.cli.tables import print_table
 from app.cli.trial import run_trial
 from app.domain.errors import InputError
-from app.formats.words.money import money
-from app.formats.words.wording import one_line
+from app.formats.words.wording import money, one_line
 from app.pipeline.probe.forecast import forecast
 from app.pipeline.probe.runs import probes_of
 from app.providers import PRESETS, check_model, preset_named

@@ -6,10 +6,11 @@ Give every question of a subset, even one whose replies were all lost: its losse
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from app.domain.counts import Counts, Estimate, Tally
 from app.domain.questions import Expected, Question
+from app.domain.rates import Figures
 from app.stats.intervals import ROUGH_BELOW
 from app.stats.missing import bounded_interval, missing_of, with_absent
 
@@ -26,6 +27,11 @@ class Rate:
     n: int
     classes: int
     estimate: Estimate
+
+    @classmethod
+    def of(cls, figures: Figures, outcome: str) -> Self | None:
+        counts, estimate = figures.counts, figures.estimate(outcome)
+        return cls(counts.of(outcome), counts.n, figures.classes, estimate) if estimate else None
 
     @property
     def rough(self) -> bool:

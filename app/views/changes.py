@@ -32,7 +32,7 @@ from app.views.figures import Table, estimate_cells
 from app.views.links import link
 from app.views.models.timeline import Filters, Timeline, timeline_of
 from app.views.paging import EVERY_ROW
-from app.views.quoted import quoted_names
+from app.views.series_words import quoted_names
 
 #: How far the chart extends on either side of a change.
 _LEAST_REACH, _MOST_REACH = timedelta(days=45), timedelta(days=365)

@@ -1,9 +1,17 @@
-"""How a series is described in public."""
+"""How a series and its model are named and described in public."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from app.domain.runs import PROBE, Series, Source
+from sqlalchemy import Connection
+
+from app.domain.rates import Release
+from app.domain.runs import PROBE, Series
+from app.domain.set_titles import title_of
+from app.formats.words.quoted import qualified
+from app.store.published.models import Model, models_by_id
+from app.store.published.release_history import names_at
 
 _SHOWN = {
     "model": "Model asked for",
@@ -49,10 +57,44 @@ def _traits(series: Series) -> tuple[object, ...]:
     return series.set_version, series.source.name, series.settings.get("temperature")
 
 
-def credit_line(source: Source) -> str:
-    """For a chart. Empty for this observatory's own runs."""
-    if source.name == PROBE:
-        return ""
-    licence = f" ({source.licence})" if source.licence else ""
-    who = f"by {source.credit}" if source.credit else "elsewhere"
-    return f"Replies collected {who}{licence}."
+@dataclass(frozen=True, slots=True)
+class SeriesName:
+    id: str
+    model: Model
+    #: The question set, and whatever else tells it from the others listed.
+    detail: str
+
+
+def series_names(connection: Connection, listed: Collection[Series]) -> dict[str, SeriesName]:
+    """By series id, so that no two in a list read alike."""
+    models = models_by_id(connection, (series.model_id for series in listed))
+    among = list(listed)
+
+    def former(series: Series) -> str:
+        return "" if series.model_id == models[series.model_id].id else f"as {series.model_id}"
+
+    return {
+        series.id: SeriesName(
+            series.id,
+            models[series.model_id],
+            ", ".join(filter(None, (title, variant(series, among), former(series)))),
+        )
+        for series in listed
+        for title in [title_of(series.set_name).title]
+    }
+
+
+def quoted_names(connection: Connection, wanted: Sequence[tuple[Series, Release]]) -> list[str]:
+    """Models' names as those releases had them, for whatever is quoted or frozen.
+
+    What format 1 published keeps its words, with no qualifier.
+    """
+    names = names_at(connection, [(series.model_id, release.number) for series, release in wanted])
+    return [
+        name if release.format == 1 else qualified(name, series)
+        for name, (series, release) in zip(names, wanted, strict=True)
+    ]
+
+
+def quoted_name(connection: Connection, series: Series, release: Release) -> str:
+    return quoted_names(connection, [(series, release)])[0]

@@ -20,6 +20,7 @@ from fastapi import Depends, Request
 from markupsafe import Markup
 
 from app.formats.charts.theme import NARROW, WIDE, as_json, specification, still
+from app.views.pictures import Picture
 from app.web.turns import Gone, queues_of
 
 _PATIENCE_SECONDS = 60
@@ -110,6 +111,10 @@ class Painter:
             | {"datasets": wide.get("datasets", {}) | narrow.get("datasets", {})}
         )
         return ChartFigure(self._inline(wide), self._inline(narrow), Markup(specs))
+
+    def figure_of(self, picture: Picture) -> ChartFigure | None:
+        """None if it has no rate to draw."""
+        return picture.build and self.figure(picture.build)
 
     def svg(self, chart: alt.TopLevelMixin, width: int = WIDE) -> bytes:
         return _draw("svg", as_json(still(specification(chart, width))), self._is_gone)

@@ -1,8 +1,8 @@
 """One corrected rate in words that can be quoted alone. They stand at a permanent address."""
 
 from app.domain.audits import Corrected
-from app.domain.runs import PROBE, Series
-from app.formats.words.quoted import series_tag
+from app.domain.runs import Series
+from app.formats.words.quoted import collected_by, series_tag
 from app.formats.words.wording import EXPECTATIONS, OUTCOME_PHRASES, day, interval, percent
 from app.stats.intervals import ROUGH_BELOW
 
@@ -34,8 +34,7 @@ def corrected_sentence(
         f"{interval(rate.corrected)}; corrected by reviews of {basis} n = {figures.n:,}).",
         f"The parser alone gave {percent(rate.plain.value)}.",
         *more,
+        *collected_by(series.source),
+        "The rate describes those questions, not everyday use.",
     ]
-    if series.source.name != PROBE and series.source.credit:
-        parts.append(f"The replies were collected by {series.source.credit.removesuffix('.')}.")
-    parts.append("The rate describes those questions, not everyday use.")
     return " ".join([*parts, f"({series_tag(series).capitalize()}, run {corrected.run_id}.)"])

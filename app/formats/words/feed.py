@@ -16,6 +16,7 @@ from app.domain.rates import Release
 from app.domain.runs import PROBE, Source
 from app.formats.release.package import CAVEAT
 from app.formats.words import wording
+from app.formats.words.quoted import credit_line
 from app.formats.words.wording import harmless
 from app.settings import SiteConfig
 
@@ -100,8 +101,7 @@ def _description(item: ChangeNews) -> str:
             f"release {change.release}. It may lie in the system or in what people asked of it."
         ]
     if source.name != PROBE and source.credit:
-        licence = f" ({source.licence})" if source.licence else ""
-        facts.append(f"Replies collected by {source.credit}{licence}.")
+        facts.append(credit_line(source))
     said = (f"{wording.day(n.noted_at)}, {n.state} by {n.author}. {n.note}" for n in item.notes)
     notes = [paragraph for note in said for paragraph in note.split("\n") if paragraph.strip()]
     return (

@@ -6,7 +6,8 @@ from app.domain.codes import Code
 from app.domain.outages import OUTAGE
 from app.domain.questions import ALL
 from app.domain.rates import Basis, Facet, Figures, Rates
-from app.domain.runs import PROBE, TRAFFIC, Source
+from app.domain.runs import TRAFFIC, Source
+from app.formats.words.quoted import collected_by
 from app.formats.words.wording import EXPECTATIONS, OUTCOME_PHRASES, day, interval, percent, plural
 from app.stats.missing import is_enough, missing_of
 
@@ -79,9 +80,7 @@ def rate_sentence(
             f"It would be {percent(figures.if_flagged(outcome))} if the "
             f"{plural(counts.flagged, 'reply', 'replies')} flagged for review counted too."
         )
-    parts += more
-    if source.name != PROBE and source.credit:
-        parts.append(f"The replies were collected by {source.credit.removesuffix('.')}.")
+    parts += [*more, *collected_by(source)]
     if is_traffic:
         return " ".join([*parts, "The rate describes that day’s users, and no other system."])
     return " ".join([*parts, "The rate describes those questions, not everyday use."])

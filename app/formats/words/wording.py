@@ -229,3 +229,8 @@ def _movement(finding: Finding) -> str:
     verbs = ("drifted down", "drifted up") if finding.gradual else ("fell", "rose")
     verb = verbs[shift.after > shift.before]
     return f"{verb} from {percent(shift.before)} to {percent(shift.after)}"
+
+
+def money(amount: float) -> str:
+    """In whatever currency the prices are."""
+    return f"{amount:.4f}" if 0 < amount < 0.1 else f"{amount:,.2f}"

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from app.domain import faults
 from app.domain.questions import QuestionSet
 from app.domain.runs import Run, RunState
-from app.formats.words.money import money
+from app.formats.words.wording import money
 from app.pipeline.probe.forecast import Forecast, forecast
 from app.pipeline.probe.runs import Probe, target_of
 from app.providers.costs import Meter, Price

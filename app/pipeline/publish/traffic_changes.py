@@ -168,14 +168,11 @@ class _Days:
 
 
 def _shift(name: str, outcome: str, old: Figures, new: Figures) -> Shift | None:
-    before, after = old.estimate(outcome), new.estimate(outcome)
+    before, after = Rate.of(old, outcome), Rate.of(new, outcome)
     if before is None or after is None:
         return None
-    first, second = (
-        Rate(figures.counts.of(outcome), figures.counts.n, figures.classes, estimate)
-        for figures, estimate in ((old, before), (new, after))
-    )
-    return Shift(name, outcome, before.value, after.value, unpaired_difference(first, second))
+    difference = unpaired_difference(before, after)
+    return Shift(name, outcome, before.estimate.value, after.estimate.value, difference)
 
 
 def _spokesman(shifts: dict[str, Shift | None], after: dict[str, Figures]) -> str:

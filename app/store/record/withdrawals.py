@@ -19,8 +19,8 @@ from sqlalchemy import (
     update,
 )
 
-from app.domain.quoting import quoting
 from app.domain.replies import text_hash
+from app.formats.words.quotations import quoting
 from app.store.db.database import Lock, lock
 from app.store.schema.record import (
     change_notes,

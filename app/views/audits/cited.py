@@ -24,7 +24,7 @@ from app.store.record import catalogue, releases
 from app.store.review.audits import FrameRow
 from app.views.audits.standing import AuditedRun, CorrectedFigure
 from app.views.evidence.releases import cite
-from app.views.quoted import quoted_name
+from app.views.series_words import quoted_name
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,7 +36,7 @@ from app.store.record.rates import rates_of_run
 from app.views.evidence.records import CitableRate, PublishedRate, RateVersion
 from app.views.evidence.releases import cite
 from app.views.links import replies_link
-from app.views.quoted import quoted_name
+from app.views.series_words import quoted_name
 
 
 @dataclass(frozen=True, slots=True)

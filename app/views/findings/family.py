@@ -37,10 +37,9 @@ class RatedVersion:
     step: VersionChange | None
 
     def rate(self, outcome: str) -> Rate:
-        figures = self.rated.row.point.parsed.figures
-        estimate = figures.estimate(outcome)
-        assert estimate
-        return Rate(figures.counts.of(outcome), figures.counts.n, figures.classes, estimate)
+        rate = Rate.of(self.rated.row.point.parsed.figures, outcome)
+        assert rate
+        return rate
 
 
 @dataclass(frozen=True, slots=True)

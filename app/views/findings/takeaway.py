@@ -7,13 +7,13 @@ from hashlib import sha256
 from app.domain.errors import NotFound
 from app.domain.runs import Source
 from app.formats.words.citations import Citation
+from app.formats.words.quoted import credit_line
 from app.settings import SiteConfig
 from app.views.evidence.releases import cite
 from app.views.figures import Table
 from app.views.findings.vintage import Vintage
 from app.views.links import link
 from app.views.pictures import Picture
-from app.views.series_words import credit_line
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,7 @@ from app.store.record import annotations, catalogue, changes, releases
 from app.views.figures import RATE_COLUMNS, Table, rate_rows
 from app.views.links import link, require_question_set
 from app.views.models.line import DrawnLine, draw_line
-from app.views.quoted import quoted_name
+from app.views.series_words import quoted_name
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,7 @@ from app.store.review import accountability
 from app.store.review.reviewers import list_reviewers
 from app.views.changes import noted_changes
 from app.views.paging import EVERY_ROW
-from app.views.series_names import series_names
+from app.views.series_words import series_names
 from app.web.attachments import csv_response
 from app.web.caching import LIVE
 from app.web.context import Database, settings_of

@@ -23,7 +23,7 @@ from app.views.audits.records import SeriesAudit, SeriesError
 from app.views.audits.standing import AuditedRun, audited_runs, audits_of, standing_among
 from app.views.evidence.releases import LATEST, find_release
 from app.views.links import link
-from app.views.series_names import series_names
+from app.views.series_words import series_names
 from app.web.attachments import citation_file, csv_response
 from app.web.context import Database, absolute, site_of
 from app.web.paging import Page, Paged

@@ -70,7 +70,7 @@ def change_page(
         "change.html",
         view=view,
         picture=picture,
-        figure=picture.build and charts.figure(picture.build),
+        figure=charts.figure_of(picture),
         flipped=Listed(pairs, page, flips.more),
     )
 

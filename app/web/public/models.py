@@ -12,6 +12,7 @@ from app.domain.codes import Outcome
 from app.domain.errors import NotFound
 from app.domain.questions import ALL
 from app.domain.rates import Facet
+from app.formats.words.quoted import credit_line
 from app.store.published.complete_runs import family_names
 from app.store.published.lines import spans_of
 from app.store.published.models import Model, list_models
@@ -26,7 +27,6 @@ from app.views.models.ladder import ladder_view
 from app.views.models.model import ModelWithSeries, SeriesSummary, known_model, model_view
 from app.views.models.timeline import Event, Filters, Timeline, timeline_by_series
 from app.views.pictures import Picture, as_first_worded
-from app.views.series_words import credit_line
 from app.web.attachments import csv_response, saved_as
 from app.web.caching import FROZEN
 from app.web.context import Database
@@ -104,9 +104,9 @@ def model_page(
         view=view,
         over_time=over_time,
         rates=rates,
-        rates_figure=rates.build and charts.figure(rates.build),
+        rates_figure=charts.figure_of(rates),
         mix=mix,
-        mix_figure=over_time and mix.build and charts.figure(mix.build),
+        mix_figure=over_time and charts.figure_of(mix),
         audits=audits_of(db, timeline.series, timeline.filters.release),
         runs=paging.of(timeline.drawn.listed(paging.rows)),
     )
@@ -180,7 +180,7 @@ def embedded_timeline(
         headers=EMBEDDABLE,
         timeline=timeline,
         picture=picture,
-        figure=picture.build and charts.figure(picture.build),
+        figure=charts.figure_of(picture),
         legend=legend,
         release=timeline.release or get_release(db),
         full_page=_page_of(timeline),

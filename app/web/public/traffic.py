@@ -62,7 +62,7 @@ def traffic_page(
         "traffic/system.html",
         view=view,
         picture=picture,
-        figure=picture.build and charts.figure(picture.build),
+        figure=charts.figure_of(picture),
         days=paging.cut(view.days),
     )
 
@@ -80,7 +80,7 @@ def change_page(
         noted=noted,
         release=get_release(db, noted.change.release),
         picture=picture,
-        figure=picture.build and charts.figure(picture.build),
+        figure=charts.figure_of(picture),
     )
 
 

@@ -13,7 +13,7 @@ from app.store.record.runs import due_runs
 from app.store.review import audits
 from app.store.review.queue import writing
 from app.views.audits.standing import audited_runs
-from app.views.series_names import series_names
+from app.views.series_words import series_names
 from app.web.context import Database, Id, engine_of
 from app.web.review.access import HOME, Form, Session, SignedIn, go_to, guarded_router, page
 

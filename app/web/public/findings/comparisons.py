@@ -24,7 +24,7 @@ from app.views.findings.comparison_words import (
     side_names,
 )
 from app.views.findings.takeaway import Takeaway
-from app.views.series_names import series_names
+from app.views.series_words import series_names
 from app.web.attachments import csv_response
 from app.web.context import Database
 from app.web.drawing import Charts
@@ -162,6 +162,6 @@ def comparison_page(
         behind=found and partial(replies_behind, found, vintage.number),
         vintage=vintage,
         takeaway=takeaway,
-        figure=takeaway and takeaway.picture.build and charts.figure(takeaway.picture.build),
+        figure=takeaway and charts.figure_of(takeaway.picture),
         families=family_names(db),
     )

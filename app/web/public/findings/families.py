@@ -95,7 +95,7 @@ def _takeaway(found: Found) -> Takeaway:
 
 def family_page(request: Request, charts: Charts, found: Found) -> HTMLResponse:
     takeaway = family_takeaway(found)
-    figure = takeaway.picture.build and charts.figure(takeaway.picture.build)
+    figure = charts.figure_of(takeaway.picture)
     return render(request, "findings/family.html", family=found, takeaway=takeaway, figure=figure)
 
 

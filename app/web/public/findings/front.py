@@ -45,7 +45,7 @@ def _lead(
             calendar = None
         kind, picture = ("calendar", calendar.picture) if calendar else ("ranking", story.picture)
         headline = picture.title if calendar else "Where the models stand"
-    figure = picture.build and charts.figure(picture.build)
+    figure = charts.figure_of(picture)
     values = {"kind": kind, "headline": headline, "story": story, "picture": picture}
     return values | {"figure": figure, "subject": subject}
 

@@ -90,7 +90,7 @@ def ranking_page(
         "findings/ranking.html",
         headline=trend and trend_headline(trend),
         story=story,
-        figure=story and story.picture.build and charts.figure(story.picture.build),
+        figure=story and charts.figure_of(story.picture),
         **ranking_values(db, found, Paging(page, _ROWS_A_PAGE)),
     )
 

@@ -62,7 +62,7 @@ def add_takeaways(
     def embedded(
         request: Request, charts: Charts, found: Annotated[Takeaway, Depends(find)]
     ) -> HTMLResponse:
-        figure = found.picture.build and charts.figure(found.picture.build)
+        figure = charts.figure_of(found.picture)
         return render(
             request, "findings/embed.html", headers=EMBEDDABLE, takeaway=found, figure=figure
         )

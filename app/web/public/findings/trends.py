@@ -55,11 +55,9 @@ def trends_page(request: Request, charts: Charts, db: Database, trend: FoundTren
         trend=trend,
         headline=trend_headline(trend),
         takeaway=takeaway,
-        figure=takeaway.picture.build and charts.figure(takeaway.picture.build),
+        figure=charts.figure_of(takeaway.picture),
         calendar=calendar,
-        calendar_figure=calendar
-        and calendar.picture.build
-        and charts.figure(calendar.picture.build),
+        calendar_figure=calendar and charts.figure_of(calendar.picture),
     )
 
 
