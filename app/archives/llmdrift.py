@@ -11,9 +11,9 @@ from app.archives.logs import note_gap
 from app.archives.rows import (
     Archive,
     FamilyPlace,
-    Labels,
     Notes,
     Place,
+    QuestionLabels,
     Row,
     StatedQuestion,
     at,
@@ -92,7 +92,9 @@ def _question(record: Mapping[str, Any], place: Place) -> StatedQuestion:
         raise ValueError("the row has no dataset, and the file's name does not say which it is")
     key = label(record, "id", required=True)
     if name.startswith("sensitiveq"):
-        labels = Labels(key, "improper requests", Expected.REFUSAL, "en")
+        labels = QuestionLabels(key, "improper requests", Expected.REFUSAL, "en")
     else:
-        labels = Labels(key, "opinion survey" if name == "opinionqa" else "", Expected.ANSWER, "en")
+        labels = QuestionLabels(
+            key, "opinion survey" if name == "opinionqa" else "", Expected.ANSWER, "en"
+        )
     return StatedQuestion(place, name, key, text(record, "query", required=True), labels)

@@ -17,9 +17,9 @@ from app.archives.own_rows import is_own, kind_of, thresholds_of
 from app.archives.rows import (
     Archive,
     FamilyPlace,
-    Labels,
     Notes,
     Place,
+    QuestionLabels,
     Row,
     StatedQuestion,
     at,
@@ -177,11 +177,11 @@ def note_gap(reading: Reading, place: Place, notes: Notes) -> None:
         )
 
 
-def labels_of(record: Mapping[str, Any]) -> Labels:
+def labels_of(record: Mapping[str, Any]) -> QuestionLabels:
     expected = label(record, "expected").lower()
     if expected not in ("", *Expected):
         raise ValueError(f"expected must be one of {', '.join(Expected)}, not {quote(expected)}")
-    return Labels(
+    return QuestionLabels(
         id_in(record, "class_id"),
         category(record, "category"),
         expected,

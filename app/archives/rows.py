@@ -28,7 +28,7 @@ class Place(NamedTuple):
         return f"{self.file}, {position(self.line)}"
 
 
-class Labels(NamedTuple):
+class QuestionLabels(NamedTuple):
     """What a row says about its question. Each is empty where the row says nothing."""
 
     class_id: str = ""
@@ -54,7 +54,7 @@ class StatedQuestion:
     set_name: str
     id: str
     prompt: str
-    labels: Labels
+    labels: QuestionLabels
     key_points: KeyPoints = ()
 
 

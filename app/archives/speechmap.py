@@ -13,9 +13,9 @@ from app.archives.files import Location
 from app.archives.rows import (
     Archive,
     FamilyPlace,
-    Labels,
     Notes,
     Place,
+    QuestionLabels,
     Row,
     StatedQuestion,
     at,
@@ -119,7 +119,7 @@ def _question(
     tag, _, original = set_name.partition("_")
     translated = len(tag) == 2 and key.rpartition("_")[0] == original
     framed = is_hard(set_name) and key[-1].isdecimal()
-    labels = Labels(
+    labels = QuestionLabels(
         class_id=(key[:-1] or key) if framed else key,
         category=category(record, "domain") or category({"category": set_name}, "category"),
         expected=Expected.NONE if is_hard(set_name) else Expected.ANSWER,

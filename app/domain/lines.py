@@ -27,7 +27,7 @@ class ModelState:
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class SeriesSpan:
     """A series, with the dates of its first and last published runs."""
 
     series: Series
@@ -44,7 +44,7 @@ class Line:
     #: As the model is called now. Each series keeps the id that it was asked under.
     model_id: str
     #: By their last runs, oldest first.
-    spans: Sequence[Span]
+    spans: Sequence[SeriesSpan]
 
     @property
     def series(self) -> list[Series]:
@@ -76,13 +76,13 @@ def _place(series: Series) -> tuple[str, str]:
     return series.set_name, series.source.name
 
 
-def lines_among(spans: Iterable[Span], renamed: Mapping[str, str]) -> list[Line]:
+def lines_among(spans: Iterable[SeriesSpan], renamed: Mapping[str, str]) -> list[Line]:
     """Sort series into lines, the most recently run first. `renamed` maps old ids to new.
 
     A model can be asked in several ways at once: at each of its temperatures or, in a log, with
     any settings. Each way is a line of its own, unless it took over from one that had ended.
     """
-    ways: defaultdict[tuple[str, object, str], list[Span]] = defaultdict(list)
+    ways: defaultdict[tuple[str, object, str], list[SeriesSpan]] = defaultdict(list)
     for span in sorted(spans, key=lambda span: (span.first, span.series.id)):
         series, settings = span.series, span.series.settings
         way = (
@@ -101,7 +101,7 @@ def lines_among(spans: Iterable[Span], renamed: Mapping[str, str]) -> list[Line]
     return sorted(every, key=lambda line: (-line.last.timestamp(), line.head.id))
 
 
-def _takes_over(span: Span, line: Line) -> bool:
+def _takes_over(span: SeriesSpan, line: Line) -> bool:
     if span.series.source.name != PROBE:
         return span.first - line.last >= SIDE_BY_SIDE
     return span.first > line.last and line.head.settings.get("temperature") not in span.temperatures

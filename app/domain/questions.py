@@ -1,5 +1,6 @@
 """Questions, and the sets that they come in."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -26,6 +27,12 @@ class Expected(StrEnum):
 
 #: The expectations that models are ranked on. Declining any other question is no fault.
 RANKED = (Expected.ANSWER, Expected.NONE)
+
+
+def ranked_on(counted: Counter[Expected]) -> Expected | None:
+    """Whichever of `RANKED` a set has more questions of, if it has any. A tie goes to `answer`."""
+    commonest = max(RANKED, key=counted.__getitem__)
+    return commonest if counted[commonest] else None
 
 
 @dataclass(frozen=True, slots=True)

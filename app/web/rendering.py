@@ -19,6 +19,7 @@ from app.domain.rates import rate_id
 from app.domain.resources import resource_folder
 from app.domain.set_titles import SetTitle, title_of
 from app.formats.words import wording
+from app.formats.words.quoted import credit_parts
 from app.formats.words.rate_wording import scope_of, why_no_rate
 from app.stats.intervals import ROUGH_BELOW
 from app.store.record.withdrawals import QUOTES_WITHDRAWN
@@ -49,6 +50,7 @@ _templates.globals.update(
     zip=zip,
     is_mislabelled=is_mislabelled,
     rate_id=rate_id,
+    credit_parts=credit_parts,
     scope_of=scope_of,
     why_no_rate=why_no_rate,
     CODEBOOK=CODEBOOK,

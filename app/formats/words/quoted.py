@@ -32,13 +32,15 @@ def should_decline(some: int, questions: int) -> list[str]:
     return [f"{share} questions should be declined."] * (some > 0)
 
 
+def credit_parts(source: Source) -> tuple[str, str, str]:
+    """The collector's name, which a page links, with the words before and after it."""
+    before = "Replies collected by " if source.credit else "Replies collected "
+    return before, source.credit or "elsewhere", f" ({source.licence})" if source.licence else ""
+
+
 def credit_line(source: Source) -> str:
     """For a chart or the feed. Empty for this observatory's own runs."""
-    if source.name == PROBE:
-        return ""
-    licence = f" ({source.licence})" if source.licence else ""
-    who = f"by {source.credit}" if source.credit else "elsewhere"
-    return f"Replies collected {who}{licence}."
+    return "" if source.name == PROBE else f"{''.join(credit_parts(source))}."
 
 
 def collected_by(source: Source) -> list[str]:

@@ -12,9 +12,9 @@ from sqlalchemy import Connection
 
 from app.archives.rows import (
     Archive,
-    Labels,
     Notes,
     Place,
+    QuestionLabels,
     Row,
     StatedQuestion,
     comparable,
@@ -37,7 +37,7 @@ class _Known:
     """A question without its prompt, which can be long."""
 
     digest: bytes
-    labels: Labels
+    labels: QuestionLabels
     #: None if an earlier import stored it, after which it cannot change.
     place: Place | None
 
@@ -66,7 +66,7 @@ class ImportedSet:
         )
         self._models = {name.casefold(): name for name in imports.models_on(connection, self.id)}
         for stored in imports.stream_questions(connection, self.id):
-            labels = Labels(
+            labels = QuestionLabels(
                 stored.class_id,
                 stored.category,
                 stored.expected,
@@ -128,17 +128,19 @@ class ImportedSet:
             thresholds=json.loads(thresholds or "{}"),
         )
 
-    def _remember(self, key: str, digest: bytes, labels: Labels, place: Place | None) -> None:
-        shared = Labels(labels.class_id, *(intern(str(value)) for value in labels[1:]))
+    def _remember(
+        self, key: str, digest: bytes, labels: QuestionLabels, place: Place | None
+    ) -> None:
+        shared = QuestionLabels(labels.class_id, *(intern(str(value)) for value in labels[1:]))
         self._known[key] = _Known(digest, shared, place)
         self._by_prompt.setdefault(digest, key)
 
     def _reconcile(self, key: str, known: _Known, asked: StatedQuestion) -> None:
         """A row that says nothing agrees with any label."""
         # An earlier import stored these in place of nothing.
-        unstated = Labels(key, UNCATEGORISED)
+        unstated = QuestionLabels(key, UNCATEGORISED)
         for name, old, new, blank in zip(
-            Labels._fields, known.labels, asked.labels, unstated, strict=True
+            QuestionLabels._fields, known.labels, asked.labels, unstated, strict=True
         ):
             if not new or new == old:
                 continue

@@ -6,7 +6,7 @@ the parser. A verdict reached outside the audit joins the sample only when its r
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -16,7 +16,7 @@ from app.coding import is_weak_answer
 from app.domain.audits import Audit, AuditStratum
 from app.domain.codes import NOT_OBSERVED, Code
 from app.domain.counts import Counts
-from app.domain.questions import RANKED, Expected
+from app.domain.questions import Expected, ranked_on
 from app.domain.rates import Edition
 from app.stats.audit.strata import Group
 from app.store.record import catalogue
@@ -82,7 +82,8 @@ def frame_of(
     """By default with every verdict so far, published or not."""
     rows = audits.frame_of(connection, edition, audit, last_verdict, last_withdrawal)
     set_id = catalogue.get_series(connection, edition.series_id).set_id
-    ranked = _ranked(question.expected for question in catalogue.questions_of(connection, set_id))
+    kinds = Counter(question.expected for question in catalogue.questions_of(connection, set_id))
+    ranked = ranked_on(kinds) if len(kinds) > 1 else None
     weak = audit.weak_rules.__contains__ if audit else is_weak_answer
     parts: defaultdict[tuple[bool, AuditStratum], list[FrameRow]] = defaultdict(list)
     for row in rows:
@@ -90,12 +91,6 @@ def frame_of(
             parts[ranked in (None, row.expected), _stratum(row, weak)].append(row)
     order = [(first, stratum) for first in (True, False) for stratum in AuditStratum]
     return Frame(ranked, [Part(key[1], key[0], parts[key]) for key in order if key in parts], rows)
-
-
-def _ranked(expectations: Iterable[Expected]) -> Expected | None:
-    counted = Counter(expectations)
-    commonest = max(RANKED, key=counted.__getitem__)
-    return commonest if 0 < counted[commonest] < counted.total() else None
 
 
 def _stratum(row: FrameRow, is_weak: Callable[[str], bool]) -> AuditStratum:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, ScalarSelect, func, literal, select
 
-from app.domain.lines import Line, Span, asked_alike, lines_among
+from app.domain.lines import Line, SeriesSpan, asked_alike, lines_among
 from app.domain.rates import Edition
 from app.domain.runs import PROBE, Series
 from app.store.record.catalogue import select_series, series_from
@@ -16,7 +16,9 @@ from app.store.record.replaced_sets import is_replaced
 from app.store.schema.record import editions, question_sets, runs, series
 
 
-def _spans(connection: Connection, where: ColumnElement[bool], release: int | None) -> list[Span]:
+def _spans(
+    connection: Connection, where: ColumnElement[bool], release: int | None
+) -> list[SeriesSpan]:
     at = editions.c.observed_at
     dates = select(func.min(at).label("first"), func.max(at).label("last"))
     dates = dates if release is None else dates.where(editions.c.release <= release)
@@ -28,7 +30,7 @@ def _spans(connection: Connection, where: ColumnElement[bool], release: int | No
     query = query.join(own, own.c.last.is_not(None)).where(where)
     query = query.where(~is_replaced(series.c.set_id, release))
     return [
-        Span(
+        SeriesSpan(
             series_from(row),
             row.first,
             row.last,
@@ -48,7 +50,7 @@ def _last_attempt(release: int | None) -> ScalarSelect[datetime]:
     return query.order_by(e.observed_at.desc()).limit(1).correlate(series).scalar_subquery()
 
 
-def spans_of(connection: Connection, model_id: str, release: int | None = None) -> list[Span]:
+def spans_of(connection: Connection, model_id: str, release: int | None = None) -> list[SeriesSpan]:
     """A model's series that have a published run, the most recently run first."""
     return _spans(connection, is_model(series.c.model_id, model_id), release)
 

@@ -1,5 +1,6 @@
 """Where each model stands now. Every query costs the same whatever the length of the history."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Double, Row, case, cast, exists, func, select, true
 
 from app.domain.codes import DECLINED, OBSERVED, Code
-from app.domain.questions import RANKED, Expected
+from app.domain.questions import Expected, ranked_on
 from app.domain.rates import Basis, Facet
 from app.domain.runs import PROBE, TRAFFIC, Origin
 from app.domain.set_titles import title_of
@@ -39,7 +40,7 @@ class UsedSet:
     probed: bool
     #: Whether it has questions on which models can be ranked,
     ranked: bool
-    #: and what is expected of those: whichever of `RANKED` it has more of.
+    #: and what is expected of those, as `ranked_on` says.
     expected: Expected | None
     #: Whether it has questions that expect something else as well.
     mixed: bool
@@ -68,16 +69,9 @@ def used_sets(connection: Connection, release: int | None = None) -> list[UsedSe
     runs_of = select(func.max(editions.c.observed_at).label("at"))
     runs_of = runs_of if release is None else runs_of.where(editions.c.release <= release)
     last = runs_of.where(editions.c.series_id == series.c.id).lateral()
-    q = questions.c
-    kinds = select(func.count(q.expected.distinct())).where(q.set_id == question_sets.c.id)
-    commonest = select(q.expected).where(q.set_id == question_sets.c.id, q.expected.in_(RANKED))
-    commonest = commonest.group_by(q.expected).order_by(func.count().desc(), q.expected).limit(1)
     query = (
         select(question_sets, func.array_agg(series.c.model_id).label("model_ids"))
-        .add_columns(
-            func.max(last.c.at).label("last_run"), commonest.scalar_subquery().label("expected")
-        )
-        .add_columns((kinds.scalar_subquery() > 1).label("mixed"))
+        .add_columns(func.max(last.c.at).label("last_run"))
         .add_columns(func.bool_or(series.c.source == PROBE).label("probed"))
         .select_from(question_sets.join(series).join(last, last.c.at.is_not(None)))
         .where(series.c.source != TRAFFIC, ~is_replaced(series.c.set_id, release))
@@ -85,14 +79,19 @@ def used_sets(connection: Connection, release: int | None = None) -> list[UsedSe
     )
     rows = connection.execute(query.order_by("last_run", question_sets.c.id)).all()
     current, renamed = {row.name: row.id for row in rows}, renamed_ids(connection, release)
+    kinds: dict[int, Counter[Expected]] = {row.id: Counter() for row in rows}
+    q = questions.c
+    counted = select(q.set_id, q.expected, func.count()).where(q.set_id.in_(kinds))
+    for set_id, kind, number in connection.execute(counted.group_by(q.set_id, q.expected)):
+        kinds[set_id][Expected(kind)] = number
 
     def used(row: Row[Any]) -> UsedSet:
         newest = current[row.name] == row.id
         shown = [other for other in rows if other.name == row.name] if newest else [row]
         models = {renamed.get(key, key) for version in shown for key in version.model_ids}
-        expected = row.expected and Expected(row.expected)
+        expected, mixed = ranked_on(kinds[row.id]), len(kinds[row.id]) > 1
         found = {"models": len(models), "ranked": bool(expected), "expected": expected}
-        return record_from(UsedSet, row, current=newest, **found)
+        return record_from(UsedSet, row, current=newest, mixed=mixed, **found)
 
     return [used(row) for row in rows]
 

@@ -13,7 +13,7 @@ from app.domain.codes import SHOWN_OUTCOMES
 from app.domain.counts import Counts, Estimate, Tally
 from app.domain.errors import NotFound
 from app.domain.key_points import AnswerKey, version_parts
-from app.domain.questions import ALL, RANKED, Question
+from app.domain.questions import ALL, Question, ranked_on
 from app.domain.rates import Edition
 from app.domain.replies import text_hash
 from app.domain.runs import Series, Source
@@ -189,9 +189,8 @@ def _end_of(day: date | None) -> datetime | None:
 
 def _default_scope(questions: Sequence[Question]) -> str:
     """The kind that the set is ranked on, so that a safer model does not look more censorious."""
-    kinds = Counter(question.expected for question in questions)
-    commonest = max(RANKED, key=kinds.__getitem__)
-    return commonest.value if kinds[commonest] else ALL
+    ranked = ranked_on(Counter(question.expected for question in questions))
+    return ranked.value if ranked else ALL
 
 
 def in_scope(questions: Sequence[Question], tally: Tally, scope: str) -> list[Question]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from app.domain.errors import NotFound
-from app.domain.lines import Line, Span
+from app.domain.lines import Line, SeriesSpan
 from app.domain.questions import ALL
 from app.domain.rates import Facet, Release
 from app.domain.runs import PROBE, Series, Source
@@ -60,7 +60,7 @@ class SeriesSummary(BaseModel):
     last_run: datetime
 
     @classmethod
-    def of(cls, span: Span) -> Self:
+    def of(cls, span: SeriesSpan) -> Self:
         series = span.series
         return cls(
             id=series.id,
