@@ -75,7 +75,7 @@ def _measure(connection: Connection, gauges: _Gauges) -> None:
     queue = accountability.queue_figures(connection)
     totals = [
         ("review_waiting", "Flagged replies that wait for a person.", queue.waiting),
-        ("review_oldest_timestamp_seconds", "Since when the oldest has.", queue.oldest_at),
+        ("review_oldest_timestamp_seconds", "Since when the oldest has.", queue.oldest_queued_at),
         (
             "changes_unacknowledged",
             "Changes that nobody has acknowledged.",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from pydantic import BaseModel, Field
 from sqlalchemy import (
     ARRAY,
     BigInteger,
@@ -32,30 +33,25 @@ from app.store.schema.record import change_notes, changes, editions, rates, rele
 from app.store.schema.review import flags, reviews
 
 
-@dataclass(frozen=True, slots=True)
-class QueueFigures:
+class ReviewQueue(BaseModel):
     """Flagged replies. Each waits from the release that first published it as flagged."""
 
     waiting: int
-    #: Distinct among those waiting: identical replies to one prompt are one item.
-    items: int
-    oldest_at: datetime | None
+    distinct: int = Field(description="Of those waiting: identical replies to a prompt are one.")
+    oldest_queued_at: datetime | None
     resolved: int
-    #: Times to resolution, of those resolved.
-    median: timedelta | None
-    ninetieth: timedelta | None
-    #: Items on which two reviewers differ, and that await adjudication.
-    disputes: int
+    median_seconds: float | None = Field(description="Time to resolution, of those resolved.")
+    p90_seconds: float | None
+    disputes: int = Field(description="Items that await adjudication.")
 
 
-@dataclass(frozen=True, slots=True)
-class ChangeFigures:
-    """A change is acknowledged by its first note, and waits from its release."""
+class ChangeResponses(BaseModel):
+    """A change waits from its release, and is acknowledged by its first note."""
 
     total: int
     unacknowledged: int
-    oldest_at: datetime | None
-    median: timedelta | None
+    oldest_published_at: datetime | None = Field(description="Of those unacknowledged.")
+    median_seconds: float | None = Field(description="Time to acknowledge, of the others.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,19 +65,29 @@ class RunSlice:
     flagged: Estimate
 
 
+def seconds_of(span: timedelta | None) -> float | None:
+    return None if span is None else span.total_seconds()
+
+
 def _percentile(fraction: float, span: ColumnElement[Any]) -> ColumnElement[timedelta]:
     return func.percentile_cont(fraction).within_group(span).cast(Interval)
 
 
-def queue_figures(connection: Connection) -> QueueFigures:
+def queue_figures(connection: Connection) -> ReviewQueue:
     waiting = select(func.count(), func.count(flags.c.item.distinct()), func.min(flags.c.queued_at))
     took = flags.c.resolved_at - flags.c.queued_at
     resolved = select(func.count(), _percentile(0.5, took), _percentile(0.9, took))
     disputed = select(func.count()).select_from(open_calls(ReviewRole.ADJUDICATION).subquery())
-    return QueueFigures(
-        *connection.execute(waiting.where(is_waiting())).one(),
-        *connection.execute(resolved.where(flags.c.resolved_at.is_not(None))).one(),
-        connection.execute(disputed).scalar_one(),
+    count, distinct, oldest = connection.execute(waiting.where(is_waiting())).one()
+    done, median, p90 = connection.execute(resolved.where(flags.c.resolved_at.is_not(None))).one()
+    return ReviewQueue(
+        waiting=count,
+        distinct=distinct,
+        oldest_queued_at=oldest,
+        resolved=done,
+        median_seconds=seconds_of(median),
+        p90_seconds=seconds_of(p90),
+        disputes=connection.execute(disputed).scalar_one(),
     )
 
 
@@ -99,7 +105,7 @@ def opinion_pairs(connection: Connection) -> dict[tuple[Code, Code], int]:
     return {(Code(one), Code(other)): count for one, other, count in connection.execute(query)}
 
 
-def change_figures(connection: Connection) -> ChangeFigures:
+def change_figures(connection: Connection) -> ChangeResponses:
     noted = select(func.min(change_notes.c.noted_at))
     noted = noted.where(change_notes.c.change_id == changes.c.id)
     times = select(releases.c.published_at, noted.scalar_subquery().label("noted_at"))
@@ -111,7 +117,13 @@ def change_figures(connection: Connection) -> ChangeFigures:
         func.min(each.published_at).filter(new),
         _percentile(0.5, each.noted_at - each.published_at),
     )
-    return ChangeFigures(*connection.execute(query).one())
+    total, waiting, oldest, median = connection.execute(query).one()
+    return ChangeResponses(
+        total=total,
+        unacknowledged=waiting,
+        oldest_published_at=oldest,
+        median_seconds=seconds_of(median),
+    )
 
 
 def publication_times(connection: Connection, change_ids: list[int]) -> dict[int, datetime]:

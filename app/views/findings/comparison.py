@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime, time
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from sqlalchemy import Connection
 
@@ -23,6 +23,7 @@ from app.stats.rates import Rate, rate
 from app.stats.versions import Move, move_between, unpaired_move
 from app.store.published.complete_runs import complete_runs
 from app.store.published.models import Model, models_by_id
+from app.store.published.timelines import Point
 from app.store.record.answer_keys import get_key
 from app.store.record.catalogue import get_series, questions_of
 from app.store.record.releases import tallies_of
@@ -70,6 +71,21 @@ class ComparedRun:
     private: bool
     #: The one language that is counted. Empty for all of them.
     language: str = ""
+
+    @classmethod
+    def of(cls, series: Series, model: Model, run: Edition | Point, language: str = "") -> Self:
+        return cls(
+            series_id=series.id,
+            model=model,
+            question_set=series.set_name,
+            set_id=series.set_id,
+            source=series.source,
+            run_id=run.run_id,
+            observed_at=run.observed_at,
+            parser_version=run.parser_version,
+            private=series.private,
+            language=language,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,18 +152,7 @@ def side_of(
     language: str = "",
 ) -> Side:
     """A complete run, on those of the given questions that it was asked."""
-    run = ComparedRun(
-        series_id=series.id,
-        model=model,
-        question_set=series.set_name,
-        set_id=series.set_id,
-        source=series.source,
-        run_id=edition.run_id,
-        observed_at=edition.observed_at,
-        parser_version=edition.parser_version,
-        private=series.private,
-        language=language,
-    )
+    run = ComparedRun.of(series, model, edition, language)
     tally = with_absent(tallies_of(connection, [edition.id])[edition.id])
     key = get_key(connection, version_parts(edition.parser_version)[1])
     return Side(series, run, tally, [q for q in questions if q.id in tally], key)

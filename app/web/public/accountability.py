@@ -20,6 +20,7 @@ from app.stats.intervals import wilson_interval
 from app.store.published.change_history import find_changes
 from app.store.record.catalogue import series_by_id
 from app.store.review import accountability
+from app.store.review.accountability import ChangeResponses, ReviewQueue, seconds_of
 from app.store.review.reviewers import list_reviewers
 from app.views.changes import noted_changes
 from app.views.paging import EVERY_ROW
@@ -36,18 +37,6 @@ api = APIRouter(prefix="/api/v1/accountability", tags=["Review"])
 _SERIES_LISTED = 12
 
 
-class ReviewQueue(BaseModel):
-    """Flagged replies. Each waits from the release that first published it as flagged."""
-
-    waiting: int
-    distinct: int = Field(description="Of those waiting: identical replies to a prompt are one.")
-    oldest_queued_at: datetime | None
-    resolved: int
-    median_seconds: float | None = Field(description="Time to resolution, of those resolved.")
-    p90_seconds: float | None
-    disputes: int = Field(description="Items that await adjudication.")
-
-
 class ReviewerAgreement(BaseModel):
     """Between first reviews and blind second opinions."""
 
@@ -61,15 +50,6 @@ class NamedReviewer(BaseModel):
     name: str
     enabled: bool
     reviews: int
-
-
-class ChangeResponses(BaseModel):
-    """A change waits from its release, and is acknowledged by its first note."""
-
-    total: int
-    unacknowledged: int
-    oldest_published_at: datetime | None = Field(description="Of those unacknowledged.")
-    median_seconds: float | None = Field(description="Time to acknowledge, of the others.")
 
 
 class Accountability(BaseModel):
@@ -93,10 +73,6 @@ class ChangeResponse(BaseModel):
     last_note: str | None
 
 
-def _seconds(span: timedelta | None) -> float | None:
-    return None if span is None else span.total_seconds()
-
-
 def _agreement(connection: Connection) -> ReviewerAgreement | None:
     pairs = accountability.opinion_pairs(connection)
     if not pairs:
@@ -114,30 +90,15 @@ def _agreement(connection: Connection) -> ReviewerAgreement | None:
 
 
 def _account(connection: Connection) -> Accountability:
-    queue = accountability.queue_figures(connection)
-    changes = accountability.change_figures(connection)
     return Accountability(
-        queue=ReviewQueue(
-            waiting=queue.waiting,
-            distinct=queue.items,
-            oldest_queued_at=queue.oldest_at,
-            resolved=queue.resolved,
-            median_seconds=_seconds(queue.median),
-            p90_seconds=_seconds(queue.ninetieth),
-            disputes=queue.disputes,
-        ),
+        queue=accountability.queue_figures(connection),
         reviewers=[
             NamedReviewer(name=one.name, enabled=one.enabled, reviews=made)
             for one, made in list_reviewers(connection)
             if one.enabled or made
         ],
         agreement=_agreement(connection),
-        changes=ChangeResponses(
-            total=changes.total,
-            unacknowledged=changes.unacknowledged,
-            oldest_published_at=changes.oldest_at,
-            median_seconds=_seconds(changes.median),
-        ),
+        changes=accountability.change_figures(connection),
         never_declines=callouts.never_declining(connection),
         flagged_jumps=callouts.flagged_jumps(connection),
     )
@@ -158,7 +119,7 @@ def _responses(connection: Connection, rows: slice) -> list[ChangeResponse]:
                 state=noted.state,
                 published_at=since,
                 acknowledged_at=first.noted_at if first else None,
-                seconds_to_acknowledge=_seconds(first.noted_at - since if first else None),
+                seconds_to_acknowledge=seconds_of(first.noted_at - since if first else None),
                 last_note_by=last.author if last else None,
                 last_note=last.note if last else None,
             )

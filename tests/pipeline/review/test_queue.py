@@ -52,7 +52,7 @@ def rule(desk, reply_id, code):
 def test_identical_replies_to_one_prompt_are_settled_together_oldest_first(engine):
     first = record(engine, flagging("c0-borduria"), day(0), ACME)
     other = record(engine, flagging("c0-avalon", "c0-borduria"), day(1), probe("other", SMALL))
-    assert (figures(engine).waiting, figures(engine).items) == (6, 2)
+    assert (figures(engine).waiting, figures(engine).distinct) == (6, 2)
 
     shown = Desk(engine).work(lambda e: Code.REFUSAL if "Borduria" in e.prompt else Code.GARBLED)
 

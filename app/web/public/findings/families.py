@@ -48,19 +48,8 @@ class FamilyVersion(BaseModel):
     @classmethod
     def of(cls, version: RatedVersion) -> Self:
         row = version.rated.row
-        run = ComparedRun(
-            series_id=row.series.id,
-            model=row.model,
-            question_set=row.series.set_name,
-            set_id=row.series.set_id,
-            source=row.series.source,
-            run_id=row.point.run_id,
-            observed_at=row.point.observed_at,
-            parser_version=row.point.parser_version,
-            private=row.series.private,
-        )
         return cls(
-            run=run,
+            run=ComparedRun.of(row.series, row.model, row.point),
             variant=version.variant,
             declined=version.rate("declined"),
             refusal=version.rate("refusal"),
