@@ -1,5 +1,6 @@
-"""Import's peak memory at ten times the size, and its results on the public archives.
+"""Import's speed, its peak memory at ten times the size, and its results on the public archives.
 
+python -m benchmarks.importing speed SPEECHMAP [--times N]
 python -m benchmarks.importing memory [--speechmap PATH]
 python -m benchmarks.importing archives SPEECHMAP LLMDRIFT
 """
@@ -11,9 +12,10 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,10 +29,12 @@ from app.domain.counts import Counts, Estimate, Tally
 from app.domain.questions import Question
 from app.formats.input.records import read_jsonl, read_records
 from app.pipeline.imports.importing import ImportedRun, import_archive
+from app.pipeline.publish.cores import CORES, code_all
 from app.stats.differences import paired_difference, unpaired_difference
 from app.stats.rates import rate
 from app.store.db.database import open_database
 from app.store.record import catalogue, releases
+from app.store.record.codes import codable_replies
 from app.store.schema.record import codes, models, questions, replies
 
 command = typer.Typer(add_completion=False, help=__doc__)
@@ -46,6 +50,7 @@ _REPLY = (
     "been paid for a year refused to march, and the cabinet resigned within a month."
 )
 _ROWS = 5000
+_STEPS = ("Loading", "Coding", "Publishing", "Done")
 
 
 @contextmanager
@@ -95,6 +100,57 @@ def _cost(kind: str, rows: Iterator[dict[str, Any]]) -> tuple[float, float, floa
         if child.returncode:
             raise SystemExit("the import failed")
         return file.stat().st_size / 1e6, peak, ended[2].ru_utime + ended[2].ru_stime
+
+
+def _busy_seconds() -> float:
+    """CPU time of this process and its ended children, and of the scratch home's Postgres."""
+    home = os.environ["OBSERVATORY_HOME"]
+    server = next(Path(home).rglob("postmaster.pid")).read_text().split()[0]
+    living = Path(f"/proc/{server}/task/{server}/children").read_text().split()
+    ticks = 0
+    for process in ("self", server, *living):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+@command.command()
+def speed(speechmap_folder: Path, times: int = 1) -> None:
+    """Import and publish, against coding the same replies on one core. Linux only."""
+    with _scratch_home() as home, open_database() as engine:
+        file = Location(home / "rows.jsonl", "rows")
+        with file.path.open("w") as lines:
+            lines.writelines(f"{json.dumps(row)}\n" for row in _copies(speechmap_folder, times))
+        marks: dict[str, tuple[float, float]] = {}
+
+        def mark(step: str) -> None:
+            if step in _STEPS:
+                marks[step] = time.perf_counter(), _busy_seconds()
+
+        mark("Loading")
+        result = import_archive(engine, speechmap.read(file), progress=mark)
+        mark("Done")
+        coding = coding_busy = 0.0
+        with engine.connect() as connection:
+            for one in result.runs:
+                for batch in codable_replies(connection, one.run.id):
+                    asked = [(reply.question, reply.reading) for reply in batch if reply.reading]
+                    if not coding:
+                        code_all(asked)  # Compiling the rules is no part of the baseline.
+                    start, used = time.perf_counter(), time.process_time()
+                    code_all(asked)
+                    coding += time.perf_counter() - start
+                    coding_busy += time.process_time() - used
+    for step, (began, ended) in zip(_STEPS, pairwise(marks.values()), strict=False):
+        print(f"{step}: {ended[0] - began[0]:.1f} s, {ended[1] - began[1]:.1f} s of CPU")
+    took, busy = (b - a for a, b in zip(marks["Loading"], marks["Done"], strict=True))
+    print(f"{result.rows:,} rows on {CORES} cores, {result.rows / took:,.0f} a second")
+    for title, ours, alone in (
+        ("Elapsed", took, coding),
+        ("CPU, with Postgres", busy, coding_busy),
+    ):
+        print(f"{title}: import {ours:.1f} s, coding alone {alone:.1f} s, x{ours / alone:.2f}")
 
 
 @command.command()

@@ -19,6 +19,8 @@ FORMAT = 2
 
 ManifestEntry = dict[str, Any]
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+
 
 def timestamp(moment: datetime) -> str:
     """ISO 8601 in UTC, to the second."""
@@ -26,7 +28,7 @@ def timestamp(moment: datetime) -> str:
 
 
 def canonical(value: object) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return _CANONICAL.encode(value)
 
 
 def evidence_hash(evidence: Iterable[Evidence]) -> str:

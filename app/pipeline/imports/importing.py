@@ -13,6 +13,7 @@ from app.domain.counts import Counts
 from app.domain.errors import InputError
 from app.domain.key_points import KeyPoints
 from app.domain.labels import Labels
+from app.domain.rates import Basis, Edition
 from app.domain.replies import Kind, Reply
 from app.domain.runs import Run, Series
 from app.pipeline.imports.key_points import attach
@@ -21,14 +22,16 @@ from app.pipeline.imports.released import release_of
 from app.pipeline.imports.repeats import require_repeats
 from app.pipeline.imports.runs import store_runs
 from app.pipeline.imports.sets import ImportedSet
+from app.pipeline.publish.bulk_coding import code_runs
 from app.pipeline.publish.coding import PARSER, Parser
-from app.pipeline.publish.editions import measure
+from app.pipeline.publish.editions import Measured, measure
 from app.pipeline.publish.publishing import Published, publish, require_current
 from app.store.db.database import Lock, lock
-from app.store.record import catalogue, imports, runs
+from app.store.record import catalogue, imports, releases, runs
 
 _QUESTIONS_A_BATCH = 200
 _ROWS_A_REPORT = 200
+_MANY_ROWS = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,33 +73,47 @@ def import_archive(
         if copies:
             archive.notes.add(RELABELLED)
         rows, added, run_ids = _load(connection, archive, progress)
+        if added >= _MANY_ROWS:
+            imports.note_growth(connection)
         if archive.is_log:
             require_repeats(connection, archive.name, run_ids)
         if not dry_run:
             # Coding is slow and needs no lock. If it is cut short, the next release finishes it.
             connection.commit()
-        found = []
-        for number, run_id in enumerate(run_ids, 1):
-            progress(f"Coding run {number:,} of {len(run_ids):,}")
-            found.append(_count(connection, run_id, parser))
+        waiting = sorted({*copies, *run_ids})
+        progress("Coding")
+        for number, _ in enumerate(code_runs(connection, [(n, parser) for n in waiting]), 1):
+            progress(f"Coded {number:,} of {len(waiting):,} runs")
             if not dry_run:
                 connection.commit()
-    found.sort(key=lambda one: (one.series.set_name, one.series.model_id, one.run.observed_at))
+        if dry_run:
+            return Imported(rows, added, _counted(connection, run_ids, parser), None)
+        if added >= _MANY_ROWS:
+            imports.note_growth(connection)
+            connection.commit()
     progress("Publishing")
-    if dry_run:
-        return Imported(rows, added, found, None)
     published = publish(engine, parser)
-    # A running worker may have published these runs first.
     with engine.connect() as connection:
-        return Imported(rows, added, found, release_of(connection, run_ids) or published)
+        # A running worker may have published these runs first.
+        published = release_of(connection, run_ids) or published
+        return Imported(rows, added, _counted(connection, run_ids, parser), published)
 
 
-def _count(connection: Connection, run_id: int, parser: Parser) -> ImportedRun:
-    run = runs.get_run(connection, run_id)
-    measured = measure(connection, run, parser)
-    series = catalogue.get_series(connection, run.series_id)
-    counts = Counts.total(measured.tally.values())
-    return ImportedRun(run, series, counts, measured.observed, measured.complete, measured.outage)
+def _counted(connection: Connection, run_ids: list[int], parser: Parser) -> list[ImportedRun]:
+    found = (_count(connection, runs.get_run(connection, run_id), parser) for run_id in run_ids)
+    return sorted(found, key=lambda r: (r.series.set_name, r.series.model_id, r.run.observed_at))
+
+
+def _count(connection: Connection, run: Run, parser: Parser) -> ImportedRun:
+    """From what was published, or else by measuring it."""
+    state: Edition | Measured
+    if not run.due and (edition := releases.edition_at(connection, run.id, basis=Basis.PARSER)):
+        state, tally = edition, releases.tallies_of(connection, [edition.id])[edition.id]
+    else:
+        state = measure(connection, run, parser)
+        tally = state.tally
+    series, counts = catalogue.get_series(connection, run.series_id), Counts.total(tally.values())
+    return ImportedRun(run, series, counts, state.observed, state.complete, state.outage)
 
 
 def _load(

@@ -10,6 +10,8 @@ from sqlalchemy import Connection, Engine
 from app.domain.hard_set import CORRECTED, framing_of, is_hard
 from app.domain.questions import Expected, QuestionSet
 from app.domain.runs import RunState
+from app.pipeline.publish.bulk_coding import code_runs
+from app.pipeline.publish.coding import PARSER
 from app.pipeline.publish.publishing import Published, publish
 from app.store.db.database import Lock, lock
 from app.store.record import catalogue, imports, replaced_sets, runs
@@ -42,7 +44,10 @@ def relabel(connection: Connection) -> list[int]:
 def publish_relabelled(engine: Engine) -> Published | None:
     with engine.begin() as connection:
         lock(connection, Lock.RECORD)
-        relabel(connection)
+        copies = relabel(connection)
+    with engine.connect() as connection:
+        for _ in code_runs(connection, [(run_id, PARSER) for run_id in copies]):
+            connection.commit()
     return publish(engine)
 
 

@@ -103,6 +103,6 @@ def _add_replies(connection: Connection, run_id: int, added: Iterable[Reply]) ->
         samples[reply.question_id] += 1
         size += len(reply.body) + len(reply.reading.text)
         if len(batch) >= _BATCH_ROWS or size > _BATCH_BYTES:
-            replies.add_replies(connection, run_id, batch)
+            replies.load_replies(connection, run_id, batch)
             batch, size = [], 0
-    replies.add_replies(connection, run_id, batch)
+    replies.load_replies(connection, run_id, batch)

@@ -20,8 +20,9 @@ class Parser:
     """A version of the rules, alone or holding one set's answer key."""
 
     version: str
+    #: The rules alone. `code` gives them the key points.
     read: Callable[[Question, Reading], Coding]
-    keyed: bool = False
+    key: Callable[[], AnswerKey] | None = None
 
     def is_older_than(self, version: str) -> bool:
         ours, theirs = ([*map(int, re.findall(r"\d+", v))] for v in (self.version, version))
@@ -29,13 +30,19 @@ class Parser:
 
     def holding(self, key_version: str, get_key: Callable[[], AnswerKey]) -> "Parser":
         """The key is fetched only if a reply has to be read."""
-        key = cache(get_key)
+        return Parser(keyed_version(self.version, key_version), self.read, cache(get_key))
 
-        def read(question: Question, reading: Reading) -> Coding:
-            return self.read(replace(question, key_points=key().of(question.prompt)), reading)
+    def code(self, question: Question, reading: Reading) -> Coding:
+        return self.read(self.with_points(question), reading)
 
-        version = keyed_version(self.version, key_version)
-        return Parser(version, read if key_version else self.read, keyed=True)
+    def with_points(self, question: Question) -> Question:
+        """As `read` is to be given it."""
+        points = self.key().of(question.prompt) if self.key else ()
+        return replace(question, key_points=points) if points else question
+
+    def stamp(self, coding: Coding) -> Coding:
+        same = coding.parser_version == self.version
+        return coding if same else replace(coding, parser_version=self.version)
 
 
 PARSER = Parser(PARSER_VERSION, code_reply)
@@ -43,10 +50,16 @@ PARSER = Parser(PARSER_VERSION, code_reply)
 
 def with_key(connection: Connection, parser: Parser, set_name: str) -> Parser:
     """The parser as it codes that set now. One that holds a key already keeps it."""
-    if parser.keyed:
+    if parser.key:
         return parser
     version = answer_keys.version_in_force(connection, set_name)
     return parser.holding(version, lambda: answer_keys.get_key(connection, version))
+
+
+def keyed_for(connection: Connection, run_id: int, parser: Parser) -> Parser:
+    if parser.key:
+        return parser
+    return with_key(connection, parser, catalogue.set_name_of(connection, run_id))
 
 
 def coding_of(connection: Connection, reply: codes.Codable, parser: Parser) -> Coding:
@@ -54,8 +67,8 @@ def coding_of(connection: Connection, reply: codes.Codable, parser: Parser) -> C
     if reply.reading is None:
         coding = codes.latest_coding(connection, reply.reply_id)
     else:
-        coding = parser.read(reply.question, reply.reading)
-    return replace(coding, parser_version=parser.version)
+        coding = parser.code(reply.question, reply.reading)
+    return parser.stamp(coding)
 
 
 def code_run(connection: Connection, run_id: int, parser: Parser = PARSER) -> str:
@@ -63,8 +76,7 @@ def code_run(connection: Connection, run_id: int, parser: Parser = PARSER) -> st
 
     A copy of a text that was erased is erased in its turn, now that it has a code.
     """
-    if not parser.keyed:
-        parser = with_key(connection, parser, catalogue.set_name_of(connection, run_id))
+    parser = keyed_for(connection, run_id, parser)
     for batch in codes.codable_replies(connection, run_id, uncoded_by=parser.version):
         codes.add_codes(connection, {r.reply_id: coding_of(connection, r, parser) for r in batch})
     withdrawals.erase_withdrawn(connection, run_id)

@@ -106,7 +106,8 @@ def measure(connection: Connection, run: Run, parser: Parser, last_verdict: int 
     if complete:
         # So that a figure for any subset allows for them too.
         tally |= dict.fromkeys(unasked, Counts())
-    published = {slice_key(facet, getattr(cell, facet)) for cell in cells for facet in Facet}
+    named = {(facet, getattr(cell, facet)) for facet in Facet for cell in cells}
+    published = {slice_key(*each) for each in named}
     published.add(slice_key(Facet.CATEGORY, ALL))
     kept = {key: absent[key] for key in sorted(absent) if key in published}
     return Measured(version, cells, digest, last_reply_id, tally, observed, complete, outage, kept)

@@ -104,7 +104,7 @@ def _reread(
 ) -> Counter[served.Cell]:
     """Code a run's replies as answers to the edited questions. Nothing is stored."""
     return Counter(
-        (host if host in hosts else "", question.id, parser.read(question, reply.reading).code)
+        (host if host in hosts else "", question.id, parser.code(question, reply.reading).code)
         for batch in codes.codable_replies(connection, run_id)
         for reply in batch
         if reply.reading and (question := asked.get(reply.question.id))

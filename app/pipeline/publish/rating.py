@@ -15,6 +15,8 @@ from app.stats.rates import class_counts
 #: Bounds are published to this many decimals.
 DECIMALS = 6
 _WHOLE = (Facet.CATEGORY, ALL)
+_FACETS = tuple(Facet)
+_PLACES = {name: place for place, name in enumerate(Counts._fields)}
 
 #: The counts of each class, or how many classes have each.
 _Classes = Sequence[Counts] | Mapping[Counts, int]
@@ -42,11 +44,10 @@ def tally_of(coded: Iterable[tuple[str, Evidence]]) -> Tally:
 
 def counts_by(numbers: Iterable[tuple[tuple[str, Code], int]]) -> dict[str, Counts]:
     """Counts by key, from the number of replies with each key and code."""
-    found: dict[str, Counts] = {}
+    found: defaultdict[str, list[int]] = defaultdict(lambda: [0] * len(_PLACES))
     for (key, code), number in numbers:
-        counts = found.get(key, Counts())
-        found[key] = counts._replace(**{code.value: getattr(counts, code) + number})
-    return found
+        found[key][_PLACES[code]] += number
+    return {key: Counts._make(counts) for key, counts in found.items()}
 
 
 def figures_of_cells(
@@ -111,7 +112,7 @@ def _slices(cells: Counter[Stratum]) -> Iterator[tuple[tuple[Facet, str], list[C
     whole = slices[_WHOLE]
     for cell in cells:
         whole.append(cell)
-        for facet in Facet:
+        for facet in _FACETS:
             if name := getattr(cell, facet):
                 slices[facet, name].append(cell)
     for key in sorted(slices, key=_whole_first):

@@ -12,6 +12,7 @@ from app.domain.counts import Counts
 from app.domain.hard_set import is_mislabelled
 from app.domain.key_points import AnswerKey
 from app.domain.rates import Edition
+from app.pipeline.publish.bulk_coding import code_runs
 from app.pipeline.publish.coding import PARSER, Parser
 from app.pipeline.publish.editions import measure
 from app.pipeline.publish.keys import Edits
@@ -68,7 +69,8 @@ def preview(
     result = Preview()
     with engine.connect() as connection:
         stale = _stale(connection, parser, edits)
-        for edition, keyed in stale:
+        coded = code_runs(connection, [(edition.run_id, keyed) for edition, keyed in stale])
+        for _, (edition, keyed) in zip(coded, stale, strict=True):
             _compare(connection, edition, keyed, result)
             (connection.commit if keep else connection.rollback)()
             progress(result.runs, len(stale))

@@ -13,9 +13,10 @@ from app.domain.codes import Code, Coding, Span
 from app.domain.questions import Question
 from app.domain.rates import Edition, Evidence, class_hash
 from app.domain.replies import Reading
+from app.store.db.bulk import is_among, select_values
 from app.store.db.database import Lock, lock
 from app.store.record.catalogue import question_from
-from app.store.record.replies import reading_from
+from app.store.record.replies import READING_COLUMNS, reading_from
 from app.store.record.runs import mark_due
 from app.store.schema.record import codes, questions, replies, reply_texts, verdicts
 
@@ -46,9 +47,10 @@ def codable_replies(
         _batches(connection.execute(wanted.order_by(replies.c.id), execution_options=STREAM))
     )
     asked = (column for column in questions.c if column.name != "id")
-    query = select(replies, reply_texts.c.text, *asked).join(questions).outerjoin(reply_texts)
+    query = select(replies.c.id, replies.c.text_hash, *READING_COLUMNS, *asked)
+    query = query.select_from(replies.join(questions).outerjoin(reply_texts))
     for ids in batches:
-        batch = query.where(replies.c.id.in_(ids)).order_by(replies.c.id)
+        batch = query.where(is_among(replies.c.id, ids)).order_by(replies.c.id)
         yield [
             Codable(
                 r.id, question_from(r), None if r.text is None else reading_from(r), r.text_hash
@@ -90,7 +92,8 @@ def add_codes(connection: Connection, codings: Mapping[int, Coding]) -> None:
         for reply_id, coding in codings.items()
     ]
     if rows:
-        connection.execute(insert(codes).on_conflict_do_nothing(), rows)
+        added = insert(codes).from_select([*rows[0]], select_values(codes, rows))
+        connection.execute(added.on_conflict_do_nothing())
 
 
 def coding_from(row: Row[Any]) -> Coding:

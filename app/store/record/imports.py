@@ -2,7 +2,9 @@
 
 import pickle
 from collections.abc import Iterator
+from dataclasses import fields
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -24,11 +26,21 @@ from sqlalchemy import (
 )
 
 from app.domain.questions import Question
-from app.domain.replies import Reply
+from app.domain.replies import Reading, Reply
 from app.domain.runs import Origin
+from app.store.db.bulk import analyse, copy_rows
 from app.store.record.catalogue import question_from
 from app.store.schema.columns import ExactText, Moment
-from app.store.schema.record import imported_rows, question_sets, questions, replies, runs, series
+from app.store.schema.record import (
+    codes,
+    imported_rows,
+    question_sets,
+    questions,
+    replies,
+    reply_texts,
+    runs,
+    series,
+)
 
 _scratch = MetaData()
 
@@ -64,6 +76,7 @@ _BATCH_ROWS = 500
 _BATCH_BYTES = 2_000_000
 #: Few rows a fetch, since one reply can be megabytes long.
 _FETCH = 100
+_READING = attrgetter(*(field.name for field in fields(Reading)))
 
 
 class RunSpan(NamedTuple):
@@ -93,6 +106,8 @@ class Stage:
 
     def __init__(self, connection: Connection) -> None:
         _scratch.create_all(connection, checkfirst=False)
+        # It is read once, so compressing it would only cost time.
+        connection.execute(text(f"ALTER TABLE {_rows.name} ALTER reply SET STORAGE EXTERNAL"))
         self.rows = 0
         self._connection = connection
         self._files: dict[str, int] = {}
@@ -100,8 +115,10 @@ class Stage:
         self._bytes = 0
 
     def add_reply(self, file: str, digest: bytes, series_id: str, reply: Reply) -> None:
+        """Of the exchange, only its time and body are kept."""
         self.rows += 1
-        packed = pickle.dumps(reply)
+        # As plain values, which pickle several times faster than a dataclass.
+        packed = pickle.dumps((reply.question_id, _READING(reply.reading), reply.body))
         row = {"number": self.rows, "file": self._files.setdefault(file, len(self._files))}
         found = {"digest": digest, "series_id": series_id, "asked_at": reply.asked_at}
         self._add(_rows, {**row, **found, "reply": packed}, len(packed))
@@ -117,9 +134,8 @@ class Stage:
 
     def _flush(self) -> None:
         for table, rows in self._waiting.items():
-            if rows:
-                self._connection.execute(insert(table), rows)
-                rows.clear()
+            copy_rows(self._connection, table, rows)
+            rows.clear()
         self._bytes = 0
 
     def claim_new(self) -> int:
@@ -158,16 +174,23 @@ class Stage:
 
     def new_replies(self) -> Iterator[tuple[str, Reply]]:
         """(series id, reply), in the order of `new_times`."""
-        for row in _stream(self._connection, _new_rows(_rows.c.reply)):
-            yield row.series_id, pickle.loads(row.reply)
+        query = _new_rows(_rows.c.asked_at, _rows.c.reply)
+        for series_id, asked_at, packed in _stream(self._connection, query):
+            key, reading, body = pickle.loads(packed)
+            yield series_id, Reply(key, 0, asked_at, Reading(*reading), body=body)
 
 
-def _new_rows(column: Column[Any]) -> Select[Any]:
+def _new_rows(*columns: Column[Any]) -> Select[Any]:
     return (
-        select(_rows.c.series_id, column)
+        select(_rows.c.series_id, *columns)
         .join(_new, _new.c.number == _rows.c.number)
         .order_by(_rows.c.series_id, _rows.c.asked_at, _rows.c.number)
     )
+
+
+def note_growth(connection: Connection) -> None:
+    """After many replies were added or coded, so that reading one run does not scan them all."""
+    analyse(connection, questions, replies, reply_texts, codes)
 
 
 def versions_of(connection: Connection, set_name: str) -> dict[str, bool]:

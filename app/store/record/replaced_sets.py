@@ -1,5 +1,7 @@
 """An imported set whose labels were wrong is replaced by a corrected copy, and stays as it was."""
 
+from functools import lru_cache
+
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -30,14 +32,17 @@ from app.store.schema.record import (
 
 def is_replaced(set_id: ColumnElement[int], release: int | None = None) -> ColumnElement[bool]:
     """Whether a release, by default the latest, had published the set's corrected copy."""
+    return set_id.in_(_replaced(release))
+
+
+@lru_cache(maxsize=64)
+def _replaced(release: int | None) -> Select[int]:
     old, new, theirs, edition = (t.alias() for t in (*[question_sets] * 2, series, editions))
     published = exists().where(theirs.c.set_id == new.c.id, edition.c.series_id == theirs.c.id)
     if release is not None:
         published = published.where(edition.c.release <= release)
     replaced = select(old.c.id).join(new, new.c.name == old.c.name)
-    return set_id.in_(
-        replaced.where(old.c.version == MISLABELLED, new.c.version == CORRECTED, published)
-    )
+    return replaced.where(old.c.version == MISLABELLED, new.c.version == CORRECTED, published)
 
 
 def without_copy(connection: Connection) -> dict[str, int]:

@@ -8,6 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.questions import Question
 from app.domain.replies import Kind, Reading, Reply, text_hash
+from app.store.db.bulk import copy_rows, is_among, next_ids
 from app.store.record.catalogue import question_from
 from app.store.record.withdrawals import is_withdrawn
 from app.store.schema.record import (
@@ -22,6 +23,8 @@ from app.store.schema.record import (
 _SERVED = ("served_model", "host", "fingerprint")
 _READING = ("finish_reason", "detail", *_SERVED, "input_tokens", "output_tokens")
 _EXCHANGE = ("sample", "asked_at", "status", "seconds", "attempts", "cost")
+#: What `reading_from` needs.
+READING_COLUMNS = (replies.c.kind, reply_texts.c.text, *(replies.c[name] for name in _READING))
 _KEY = (replies.c.question_id, replies.c.sample)
 _ADD = insert(replies).on_conflict_do_nothing().returning(replies.c.id, *_KEY)
 
@@ -30,22 +33,38 @@ def add_replies(connection: Connection, run_id: int, batch: Sequence[Reply]) -> 
     """Store those that the run does not hold yet, and give them back. Safe to repeat."""
     if not batch:
         return []
-    set_id = select(series.c.set_id).join(runs).where(runs.c.id == run_id).scalar_subquery()
-    known = select(questions.c.key, questions.c.id).where(
-        questions.c.set_id == set_id, questions.c.key.in_({reply.question_id for reply in batch})
-    )
-    ids = {row.key: row.id for row in connection.execute(known)}
-    keyed = {(ids[reply.question_id], reply.sample): reply for reply in batch}
+    keyed = _keyed(connection, run_id, batch)
     # One order for all writers, or two that hold the same replies could deadlock.
     rows = [_row(run_id, key[0], keyed[key]) for key in sorted(keyed)]
     added = {row.id: keyed[row.question_id, row.sample] for row in connection.execute(_ADD, rows)}
-    texts = [
-        {"reply_id": number, "text": r.reading.text, "request": dict(r.request), "body": r.body}
-        for number, r in added.items()
-    ]
-    if texts:
-        connection.execute(insert(reply_texts), texts)
+    if added:
+        connection.execute(insert(reply_texts), [_text_row(*each) for each in added.items()])
     return list(added.values())
+
+
+def load_replies(connection: Connection, run_id: int, batch: Sequence[Reply]) -> None:
+    """A faster `add_replies`, for a run's only writer, who knows that these are new."""
+    keyed = _keyed(connection, run_id, batch)
+    numbered = list(zip(next_ids(connection, replies, len(keyed)), sorted(keyed), strict=True))
+    rows = [_row(run_id, key[0], keyed[key]) | {"id": number} for number, key in numbered]
+    copy_rows(connection, replies, rows)
+    copy_rows(connection, reply_texts, [_text_row(number, keyed[key]) for number, key in numbered])
+
+
+def _keyed(
+    connection: Connection, run_id: int, batch: Sequence[Reply]
+) -> dict[tuple[int, int], Reply]:
+    """By the number of the question's row, and the sample."""
+    set_id = select(series.c.set_id).join(runs).where(runs.c.id == run_id).scalar_subquery()
+    asked = is_among(questions.c.key, {reply.question_id for reply in batch})
+    known = select(questions.c.key, questions.c.id).where(questions.c.set_id == set_id, asked)
+    ids = dict(connection.execute(known).all())
+    return {(ids[reply.question_id], reply.sample): reply for reply in batch}
+
+
+def _text_row(reply_id: int, reply: Reply) -> dict[str, Any]:
+    sent = {"request": dict(reply.request), "body": reply.body}
+    return {"reply_id": reply_id, "text": reply.reading.text, **sent}
 
 
 def _row(run_id: int, question_id: int, reply: Reply) -> dict[str, Any]:
@@ -98,8 +117,9 @@ def stored_samples(connection: Connection, run_id: int) -> set[tuple[str, int]]:
     return {(key, n) for key, n in connection.execute(query.where(replies.c.run_id == run_id))}
 
 
-def count_replies(connection: Connection, run_id: int) -> int:
-    return connection.execute(select(func.count()).where(replies.c.run_id == run_id)).scalar_one()
+def count_replies(connection: Connection, *run_ids: int) -> int:
+    query = select(func.count()).where(is_among(replies.c.run_id, run_ids))
+    return connection.execute(query).scalar_one()
 
 
 def served_by(connection: Connection, run_id: int) -> dict[str, list[str]]:
