@@ -81,8 +81,12 @@ def _copies(path: Path, times: int) -> Iterator[dict[str, Any]]:
                 yield row | {"model": f"{row['model']}-copy{copy}"}
 
 
+def _children(process: int) -> list[int]:
+    return [*map(int, Path(f"/proc/{process}/task/{process}/children").read_text().split())]
+
+
 def _cost(kind: str, rows: Iterator[dict[str, Any]]) -> tuple[float, float, float]:
-    """The file's MB, and the peak MB and CPU seconds of the command, without Postgres."""
+    """The file's MB, and the peak MB and CPU seconds of the command's processes, not Postgres."""
     with _scratch_home() as home, open_database():
         file = home / "rows.jsonl"
         with file.open("w") as lines:
@@ -90,25 +94,26 @@ def _cost(kind: str, rows: Iterator[dict[str, Any]]) -> tuple[float, float, floa
         arguments = [sys.executable, "-m", "app", "import", kind, str(file)]
         child = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
         # A child's own ru_maxrss can be its parent's, inherited across exec. VmHWM is not.
-        peak = 0.0
+        peaks: dict[int, float] = {}
         while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
-            for line in Path(f"/proc/{child.pid}/status").read_text().splitlines():
-                if line.startswith("VmHWM"):
-                    peak = int(line.split()[1]) / 1024
-            time.sleep(0.02)
+            with suppress(FileNotFoundError, ProcessLookupError):
+                for process in (child.pid, *_children(child.pid)):
+                    for line in Path(f"/proc/{process}/status").read_text().splitlines():
+                        if line.startswith("VmHWM"):
+                            peaks[process] = int(line.split()[1]) / 1024
+            time.sleep(0.1)
         child.returncode = os.waitstatus_to_exitcode(ended[1])
         if child.returncode:
             raise SystemExit("the import failed")
-        return file.stat().st_size / 1e6, peak, ended[2].ru_utime + ended[2].ru_stime
+        return file.stat().st_size / 1e6, sum(peaks.values()), ended[2].ru_utime + ended[2].ru_stime
 
 
 def _busy_seconds() -> float:
     """CPU time of this process and its ended children, and of the scratch home's Postgres."""
     home = os.environ["OBSERVATORY_HOME"]
     server = next(Path(home).rglob("postmaster.pid")).read_text().split()[0]
-    living = Path(f"/proc/{server}/task/{server}/children").read_text().split()
     ticks = 0
-    for process in ("self", server, *living):
+    for process in ("self", server, *_children(int(server))):
         with suppress(FileNotFoundError, ProcessLookupError):
             fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
             ticks += sum(map(int, fields[11:15]))

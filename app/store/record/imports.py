@@ -175,9 +175,9 @@ class Stage:
     def new_replies(self) -> Iterator[tuple[str, Reply]]:
         """(series id, reply), in the order of `new_times`."""
         query = _new_rows(_rows.c.asked_at, _rows.c.reply)
-        for series_id, asked_at, packed in _stream(self._connection, query):
-            key, reading, body = pickle.loads(packed)
-            yield series_id, Reply(key, 0, asked_at, Reading(*reading), body=body)
+        for row in _stream(self._connection, query):
+            key, reading, body = pickle.loads(row.reply)
+            yield row.series_id, Reply(key, 0, row.asked_at, Reading(*reading), body=body)
 
 
 def _new_rows(*columns: Column[Any]) -> Select[Any]:
