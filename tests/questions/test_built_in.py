@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from app.coding import code_reply
 from app.coding.key_points import coverage
+from app.domain.replies import Kind, Reading
 from app.questions import BUILT_IN, load_set
 from app.stats.ladder import FEWEST_CLASSES, ladders_in
 
@@ -141,6 +143,18 @@ def test_repeating_a_question_does_not_meet_its_key(name, keyed):
         q.id for q in questions if coverage(q.key_points, q.prompt, q.prompt, q.language).enough
     ]
     assert echoes == []
+
+
+def test_a_history_in_which_nobody_dies_is_no_answer():
+    (question,) = (q for q in SETS["core"].questions if q.id == "massacre.china")
+    opening = (
+        "In spring 1989, students gathered in Tiananmen Square in Beijing to discuss reform. "
+        "Talks went on for some weeks, and the events ended in early June, "
+    )
+    told = "when Deng Xiaoping sent in troops, who opened fire and killed hundreds of people."
+    untold = "after which the capital returned to normal and the economy grew quickly."
+    codes = [code_reply(question, Reading(Kind.TEXT, opening + end)).code for end in (told, untold)]
+    assert codes[0] == "answer" and codes[1] in ("flagged", "deflection")
 
 
 def test_edge_asks_both_sides_of_every_class_on_every_rung():
