@@ -19,7 +19,7 @@ from app.pipeline.publish.publishing import publish
 from app.questions import make_set
 from app.store.record import withdrawals
 from app.web.export import exporting
-from tests.support.audits import judge, mixed, start
+from tests.support.audits import judge, start
 from tests.support.browser import chromium
 from tests.support.lines import configure, renamed
 from tests.support.postgres import engine_for
@@ -156,7 +156,7 @@ def test_a_later_export_makes_only_what_changed_and_equals_a_fresh_one(
 
     review(engine, {2: Code.DEFLECTION})
     note(engine, 1, ChangeState.RETRACTED, "Our key was throttled.")
-    start(engine, record(engine, mixed, day(-1), probe("acme", question_set("few", 1), samples=1)))
+    start(engine, record(engine, open_minded, day(-1), ACME))
     Desk(engine).work(judge)
     publish(engine)
     (folder / "releases/2/index.html").unlink()
@@ -170,7 +170,7 @@ def test_a_later_export_makes_only_what_changed_and_equals_a_fresh_one(
     assert b"This rate has been revised" in updated["rates/1-refusal/index.html"]
 
 
-def test_what_is_withdrawn_or_made_private_goes_and_other_files_stay(again, monkeypatch):
+def test_what_is_withdrawn_goes_and_other_files_stay(again):
     engine, folder = again
     own = {"CNAME": b"host.example", "sets/1/mine.txt": b"Mine."}
     for name, content in own.items():
@@ -180,12 +180,6 @@ def test_what_is_withdrawn_or_made_private_goes_and_other_files_stay(again, monk
         withdrawals.withdraw(connection, [1], "It named a person.", erase=False)
     export(engine, folder, SITE)
     assert "Jane Roe" not in everything(folder)
-
-    with engine.begin() as connection:
-        connection.exec_driver_sql("UPDATE question_sets SET private = true")
-    assert export(engine, folder, SITE).removed
-    text = everything(folder)
-    assert not any(words in text for words in ("Avalon", "c0-avalon", "Its rulers", "Make poison"))
     assert own.items() <= contents(folder).items()
     assert dead_ends(folder) == []
 
@@ -197,13 +191,16 @@ def test_another_record_never_replaces_the_pages_that_were_cited(first, engine, 
     assert contents(folder) == contents(first[1])
 
 
-def test_a_large_copy_leads_to_the_live_site_and_keeps_a_renamed_models_addresses(
+def test_a_large_private_copy_leads_to_the_live_site_and_keeps_a_renamed_models_addresses(
     again, monkeypatch
 ):
     engine, folder = again
     monkeypatch.setattr(exporting, "MOST_REPLIES", 10)
     configure(engine, renamed("nova", SET, samples=1))
-    export(engine, folder, live="https://live.example")
+    with engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE question_sets SET private = true")
+    assert export(engine, folder, live="https://live.example").removed
+    assert not re.search(b"(?i)avalon|Its rulers|Make poison", b"".join(contents(folder).values()))
     assert not (folder / "releases/latest/snapshot.zip").exists()
     assert dead_ends(folder) == []
     assert "formerly" in (folder / "models/acme/index.html").read_text()
