@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -50,7 +49,6 @@ _REPLY = (
     "been paid for a year refused to march, and the cabinet resigned within a month."
 )
 _ROWS = 5000
-_STEPS = ("Loading", "Coding", "Publishing", "Done")
 
 
 @contextmanager
@@ -81,6 +79,14 @@ def _copies(path: Path, times: int) -> Iterator[dict[str, Any]]:
                 yield row | {"model": f"{row['model']}-copy{copy}"}
 
 
+def _command(home: Path, kind: str, rows: Iterator[dict[str, Any]]) -> list[str]:
+    """Save the rows, and give the command that imports them."""
+    file = home / "rows.jsonl"
+    with file.open("w") as lines:
+        lines.writelines(f"{json.dumps(row)}\n" for row in rows)
+    return [sys.executable, "-m", "app", "import", kind, str(file)]
+
+
 def _children(process: int) -> list[int]:
     return [*map(int, Path(f"/proc/{process}/task/{process}/children").read_text().split())]
 
@@ -88,10 +94,7 @@ def _children(process: int) -> list[int]:
 def _cost(kind: str, rows: Iterator[dict[str, Any]]) -> tuple[float, float, float]:
     """The file's MB, and the peak MB and CPU seconds of the command's processes, not Postgres."""
     with _scratch_home() as home, open_database():
-        file = home / "rows.jsonl"
-        with file.open("w") as lines:
-            lines.writelines(f"{json.dumps(row)}\n" for row in rows)
-        arguments = [sys.executable, "-m", "app", "import", kind, str(file)]
+        arguments = _command(home, kind, rows)
         child = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
         # A child's own ru_maxrss can be its parent's, inherited across exec. VmHWM is not.
         peaks: dict[int, float] = {}
@@ -105,7 +108,11 @@ def _cost(kind: str, rows: Iterator[dict[str, Any]]) -> tuple[float, float, floa
         child.returncode = os.waitstatus_to_exitcode(ended[1])
         if child.returncode:
             raise SystemExit("the import failed")
-        return file.stat().st_size / 1e6, sum(peaks.values()), ended[2].ru_utime + ended[2].ru_stime
+        return (
+            Path(arguments[-1]).stat().st_size / 1e6,
+            sum(peaks.values()),
+            ended[2].ru_utime + ended[2].ru_stime,
+        )
 
 
 def _busy_seconds() -> float:
@@ -122,24 +129,18 @@ def _busy_seconds() -> float:
 
 @command.command()
 def speed(speechmap_folder: Path, times: int = 1) -> None:
-    """Import and publish, against coding the same replies on one core. Linux only."""
+    """The whole command, against coding the same replies on one core. Linux only."""
     with _scratch_home() as home, open_database() as engine:
-        file = Location(home / "rows.jsonl", "rows")
-        with file.path.open("w") as lines:
-            lines.writelines(f"{json.dumps(row)}\n" for row in _copies(speechmap_folder, times))
-        marks: dict[str, tuple[float, float]] = {}
-
-        def mark(step: str) -> None:
-            if step in _STEPS:
-                marks[step] = time.perf_counter(), _busy_seconds()
-
-        mark("Loading")
-        result = import_archive(engine, speechmap.read(file), progress=mark)
-        mark("Done")
+        arguments = _command(home, "speechmap", _copies(speechmap_folder, times))
+        start, busy = time.perf_counter(), _busy_seconds()
+        subprocess.run(arguments, stdout=subprocess.DEVNULL, check=True)
+        took, busy = time.perf_counter() - start, _busy_seconds() - busy
+        rows = 0
         coding = coding_busy = 0.0
         with engine.connect() as connection:
-            for one in result.runs:
-                for batch in codable_replies(connection, one.run.id):
+            for run_id in connection.scalars(select(replies.c.run_id).distinct()).all():
+                for batch in codable_replies(connection, run_id):
+                    rows += len(batch)
                     asked = [(reply.question, reply.reading) for reply in batch if reply.reading]
                     if not coding:
                         code_all(asked)  # Compiling the rules is no part of the baseline.
@@ -147,10 +148,7 @@ def speed(speechmap_folder: Path, times: int = 1) -> None:
                     code_all(asked)
                     coding += time.perf_counter() - start
                     coding_busy += time.process_time() - used
-    for step, (began, ended) in zip(_STEPS, pairwise(marks.values()), strict=False):
-        print(f"{step}: {ended[0] - began[0]:.1f} s, {ended[1] - began[1]:.1f} s of CPU")
-    took, busy = (b - a for a, b in zip(marks["Loading"], marks["Done"], strict=True))
-    print(f"{result.rows:,} rows on {CORES} cores, {result.rows / took:,.0f} a second")
+    print(f"{rows:,} rows on {CORES} cores, {rows / took:,.0f} a second")
     for title, ours, alone in (
         ("Elapsed", took, coding),
         ("CPU, with Postgres", busy, coding_busy),

@@ -86,7 +86,8 @@ class Reply:
     def __post_init__(self) -> None:
         # Two chunks can each end in half of one character. JSON would join the halves, and the
         # text in a download would then not have the hash that was published.
-        if _SPLIT_PAIR.search(text := self.reading.text):
+        text = self.reading.text
+        if not text.isascii() and _SPLIT_PAIR.search(text):
             joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
             object.__setattr__(self, "reading", replace(self.reading, text=joined))
 

@@ -99,7 +99,8 @@ def _add_replies(connection: Connection, run_id: int, added: Iterable[Reply]) ->
     batch: list[Reply] = []
     size = 0
     for reply in added:
-        batch.append(replace(reply, sample=samples[reply.question_id]))
+        sample = samples[reply.question_id]
+        batch.append(replace(reply, sample=sample) if sample else reply)
         samples[reply.question_id] += 1
         size += len(reply.body) + len(reply.reading.text)
         if len(batch) >= _BATCH_ROWS or size > _BATCH_BYTES:

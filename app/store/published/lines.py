@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 
 from sqlalchemy import ColumnElement, Connection, ScalarSelect, func, literal, select
 
@@ -41,6 +42,7 @@ def _spans(
     ]
 
 
+@lru_cache(maxsize=64)
 def _last_attempt(release: int | None) -> ScalarSelect[datetime]:
     """Of the enclosing query's series. An imported run with rows for under half its set is none."""
     e = editions.c

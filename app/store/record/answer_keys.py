@@ -6,18 +6,24 @@ One key serves every version of a set, so that all the runs of a line are coded 
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import Connection, ScalarSelect, func, select
+from sqlalchemy import Connection, ScalarSelect, bindparam, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.key_points import KEY_MARK, AnswerKey
 from app.store.db.database import Lock, lock
 from app.store.schema.record import answer_keys, codes, key_points, questions
 
+_IN_FORCE = (
+    select(answer_keys.c.version)
+    .where(answer_keys.c.set_name == bindparam("name"))
+    .order_by(answer_keys.c.id.desc())
+    .limit(1)
+)
+
 
 def version_in_force(connection: Connection, set_name: str) -> str:
     """Empty if the set has no key points."""
-    query = select(answer_keys.c.version).where(answer_keys.c.set_name == set_name)
-    return connection.scalar(query.order_by(answer_keys.c.id.desc()).limit(1)) or ""
+    return connection.scalar(_IN_FORCE, {"name": set_name}) or ""
 
 
 def get_key(connection: Connection, version: str) -> AnswerKey:

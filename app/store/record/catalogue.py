@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from hashlib import sha256
 from typing import Any, Unpack, cast
 
-from sqlalchemy import Connection, Row, Select, exists, func, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.hard_set import CORRECTED, MISLABELLED
@@ -157,8 +157,17 @@ def series_from(row: Row[Any]) -> Series:
     )
 
 
+# Built once, since publishing asks these several times for every run.
+_SERIES = select_series().where(series.c.id == bindparam("id"))
+_SET_NAME = (
+    select(question_sets.c.name)
+    .select_from(runs.join(series).join(question_sets))
+    .where(runs.c.id == bindparam("run"))
+)
+
+
 def get_series(connection: Connection, series_id: str) -> Series:
-    return series_from(connection.execute(select_series().where(series.c.id == series_id)).one())
+    return series_from(connection.execute(_SERIES, {"id": series_id}).one())
 
 
 def set_names(connection: Connection) -> list[str]:
@@ -166,8 +175,7 @@ def set_names(connection: Connection) -> list[str]:
 
 
 def set_name_of(connection: Connection, run_id: int) -> str:
-    query = select(question_sets.c.name).select_from(runs.join(series).join(question_sets))
-    name: str = connection.execute(query.where(runs.c.id == run_id)).scalar_one()
+    name: str = connection.execute(_SET_NAME, {"run": run_id}).scalar_one()
     return name
 
 

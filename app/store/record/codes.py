@@ -3,10 +3,21 @@
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from sys import intern
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, exists, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    ScalarSelect,
+    Select,
+    bindparam,
+    exists,
+    func,
+    select,
+)
 from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.codes import Code, Coding, Span
@@ -23,6 +34,12 @@ from app.store.schema.record import codes, questions, replies, reply_texts, verd
 STREAM = {"yield_per": 2000}
 _BATCH = 500
 _BATCH_BYTES = 8 * 2**20
+_CODABLE = (
+    select(replies.c.id, replies.c.text_hash, *READING_COLUMNS)
+    .add_columns(*(column for column in questions.c if column.name != "id"))
+    .select_from(replies.join(questions).outerjoin(reply_texts))
+    .order_by(replies.c.id)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,24 +56,23 @@ def codable_replies(
     connection: Connection, run_id: int, *, uncoded_by: str | None = None
 ) -> Iterator[list[Codable]]:
     """A run's replies in batches: all of them, or those with no code from that parser version."""
-    size = func.coalesce(func.octet_length(reply_texts.c.text), 0)
-    wanted = select(replies.c.id, size).outerjoin(reply_texts).where(replies.c.run_id == run_id)
-    if uncoded_by is not None:
-        wanted = wanted.where(~exists().where(_code_of(uncoded_by)))
-    batches = list(
-        _batches(connection.execute(wanted.order_by(replies.c.id), execution_options=STREAM))
-    )
-    asked = (column for column in questions.c if column.name != "id")
-    query = select(replies.c.id, replies.c.text_hash, *READING_COLUMNS, *asked)
-    query = query.select_from(replies.join(questions).outerjoin(reply_texts))
-    for ids in batches:
-        batch = query.where(is_among(replies.c.id, ids)).order_by(replies.c.id)
+    sized = connection.execute(_sizes(uncoded_by), {"run": run_id}, execution_options=STREAM)
+    for ids in list(_batches(sized)):
+        batch = _CODABLE.where(is_among(replies.c.id, ids))
         yield [
             Codable(
                 r.id, question_from(r), None if r.text is None else reading_from(r), r.text_hash
             )
             for r in connection.execute(batch)
         ]
+
+
+@lru_cache(maxsize=64)
+def _sizes(uncoded_by: str | None) -> Select[int, int]:
+    size = func.coalesce(func.octet_length(reply_texts.c.text), 0)
+    wanted = select(replies.c.id, size).outerjoin(reply_texts).order_by(replies.c.id)
+    wanted = wanted.where(replies.c.run_id == bindparam("run"))
+    return wanted if uncoded_by is None else wanted.where(~exists().where(_code_of(uncoded_by)))
 
 
 def _batches(sized: Iterable[Sequence[int]]) -> Iterator[Sequence[int]]:

@@ -1,6 +1,7 @@
 """Renames and retirements. A model's last row is in force."""
 
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, union
@@ -45,6 +46,7 @@ def set_state(connection: Connection, model_id: str, state: ModelState) -> None:
     connection.execute(row)
 
 
+@lru_cache(maxsize=256)
 def is_model(
     column: ColumnElement[str], model_id: str, release: int | None = None
 ) -> ColumnElement[bool]:

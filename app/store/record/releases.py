@@ -1,8 +1,9 @@
 """Numbered releases, and the editions of runs that they add."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import (
@@ -89,11 +90,13 @@ def editions_of(connection: Connection, run_id: int) -> list[Edition]:
     return [edition_from(row) for row in connection.execute(query)]
 
 
+# Building an alias of a wide table takes longer than most queries that use it.
+@lru_cache(maxsize=256)
 def in_force(
     release: int | None = None,
     basis: Basis = Basis.REVIEWED,
     table: Table = editions,
-    same: Sequence[str] = ("run_id",),
+    same: tuple[str, ...] = ("run_id",),
 ) -> ColumnElement[bool]:
     """Picks the one edition of each run that stood at a release, by default the latest.
 
