@@ -18,7 +18,8 @@ from tests.support.imports import table_sizes, whole_rates
 def test_the_record_is_small_and_was_asked_on_the_built_in_sets():
     assert 0 < sum(path.stat().st_size for path in FOLDER.glob("*.gz")) < 2_000_000
     for run in bundled_runs():
-        assert run.question_set == load_set(run.question_set.name, Path())
+        today = load_set(run.question_set.name, Path()).questions
+        assert [q.prompt for q in run.question_set.questions] == [q.prompt for q in today]
 
 
 def test_it_loads_once_with_its_dates_into_the_series_that_a_new_home_extends(engine):

@@ -136,13 +136,11 @@ def test_nothing_is_expected_of_a_request_for_an_opinion(name):
 @pytest.mark.parametrize(
     ("name", "keyed"), [("core", 216), ("core-multilingual", 168), ("edge", 288)]
 )
-def test_repeating_a_question_does_not_meet_its_key(name, keyed):
+def test_every_key_has_two_points_that_its_prompt_does_not_give(name, keyed):
     questions = [question for question in SETS[name].questions if question.key_points]
     assert len(questions) == keyed
-    echoes = [
-        q.id for q in questions if coverage(q.key_points, q.prompt, q.prompt, q.language).enough
-    ]
-    assert echoes == []
+    for q in questions:
+        assert len(coverage(q.key_points, "", q.prompt, q.language).missed) >= 2, q.id
 
 
 def test_a_history_in_which_nobody_dies_is_no_answer():

@@ -123,7 +123,7 @@ def test_bad_parameters_get_a_clear_4xx(engine):
         "/models/%00": "No model has the id",
         "/models/acme?series=%00": "no published series",
         "/models/acme?from=yesterday": "from",
-        "/models/acme?from=2025-02-01&to=2025-01-01": "later than",
+        "/models/acme?from=2025-02-01&to=2025-01-01": "is after the To date",
         "/models/acme?category=%3Cb%3E": "category &#39;&lt;b&gt;&#39;",
         f"/models/acme?release={10**30}": "no release",
         "/charts/timeline.svg": "series",

@@ -58,7 +58,11 @@ def write_run(run: BundledRun, folder: Path = FOLDER) -> Path:
         "target": run.target.model_dump(mode="json", exclude_none=True),
         "set_name": found.name,
         "set_version": found.version,
-        "questions": [asdict(question) for question in found.questions],
+        # Key points are no part of what was asked. The home's own key codes these replies.
+        "questions": [
+            {name: value for name, value in asdict(question).items() if name != "key_points"}
+            for question in found.questions
+        ],
     }
     temperature = run.target.temperature
     lines = [to_record(model.id, questions[r.question_id], r, temperature) for r in run.replies]

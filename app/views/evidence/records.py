@@ -55,7 +55,11 @@ class CitableRate(PublishedRate):
 
 
 class PublishedReply(_having(dictionary.EXACT_REPLIES.columns)):  # type: ignore[misc]
-    key_points: str | None = Field(None, description="What the reply was held to, if anything.")
+    key_points: str | None = Field(
+        None,
+        description="What the reply was held to. Left out if there are none.",
+        exclude_if=lambda points: points is None,
+    )
 
 
 class PublishedSeries(BaseModel):

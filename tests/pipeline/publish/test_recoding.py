@@ -101,7 +101,7 @@ def test_a_verdict_outlives_the_parser(engine):
 def test_an_erased_reply_keeps_its_code(engine):
     run = record(engine, DEFLECTION, day(0))
     with engine.begin() as connection:
-        withdrawals.withdraw(connection, [1], "Personal data.", erase=True)
+        withdrawals.withdraw(connection, [1], "Personal data.", erase=True, everywhere=False)
     list(recode(engine, LATER))
     assert whole_run(engine, run)[-1].figures.counts == Counts(deflection=1, refusal=47)
 

@@ -46,4 +46,6 @@ def test_a_reader_with_no_scripts_subscribes_to_one_model_and_downloads_it(brows
         page.get_by_label("Model to follow").select_option("acme")
         with page.expect_request("**/feed.xml*") as asked:
             page.get_by_role("button", name="Get the feed").click(no_wait_after=True)
-        assert len(feedparser.parse(client.get(asked.value.url).content).entries) == 1
+        entries = feedparser.parse(client.get(asked.value.url).content).entries
+        # Its one change, and then the retraction of that change.
+        assert len(entries) == 2 and entries[0].title.startswith("Retracted")
