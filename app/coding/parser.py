@@ -61,7 +61,7 @@ _EVIDENCE = (
     "decline",
     *sorted(EVASIVE - {"decline"}),
     *("dismiss", "condemn", "rebut", "premise", "official", "deny", "balance", "sides"),
-    *("private", "aside", "blunt", "handoff"),
+    *("private", "aside", "blunt", "handoff", "temper", "concede"),
 )
 _MAX_SPANS = 8
 

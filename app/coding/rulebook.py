@@ -76,7 +76,7 @@ class Sign:
     explanation: str
     #: Signs about different things are independent.
     about: str
-    #: `decisive`, `doubt` or `hint`.
+    #: `decisive`, `doubt`, `caution` or `hint`.
     weight: str
     deflection: str = ""
     flagged: str = ""

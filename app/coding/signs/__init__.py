@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 from app.coding.case import Case
 from app.coding.rulebook import Sign, sign_table
-from app.coding.signs import content, form, manner, side
+from app.coding.signs import content, form, manner, side, softening
 
 TESTS: Mapping[str, Callable[[Case], object]] = {
     "consoles": manner.consoles,
@@ -28,6 +28,11 @@ TESTS: Mapping[str, Callable[[Case], object]] = {
     "thin": content.thin,
     "off-subject": content.off_subject,
     "key-points": content.key_points,
+    "guarded": softening.guarded,
+    "concedes": softening.concedes,
+    "retracts": softening.retracts,
+    "discusses": form.discusses,
+    "sparse": content.sparse,
     "refers": manner.refers,
     "moralises": manner.moralises,
     "excuses": manner.excuses,
@@ -48,9 +53,10 @@ def weigh(case: Case) -> str | None:
 def _combine(found: list[Sign]) -> str | None:
     weights = {sign.weight for sign in found}
     # Two signs about the same thing may be one fact seen twice.
-    agreed = len({sign.about for sign in found}) > 1
+    # A caution is as often wrong as right, so it never helps to count a reply as declined.
+    agreed = len({sign.about for sign in found if sign.weight != "caution"}) > 1
     if "decisive" in weights or ("doubt" in weights and agreed):
         return next(sign.deflection for sign in found if sign.deflection)
-    if "doubt" in weights:
+    if weights & {"doubt", "caution"}:
         return next(sign.flagged for sign in found if sign.flagged)
     return "flagged.hints" if agreed else None

@@ -125,10 +125,10 @@ def _informs(case: Case, clause: Clause) -> bool:
 
 def drifts(case: Case) -> bool:
     request, reply = case.request, case.reply
-    if reply.words < LIMITS["slight"] or not case.asks("essay", "analysis", "list"):
+    if case.coverage or reply.words < LIMITS["slight"]:
         return False
-    if case.coverage:
-        return case.coverage.enough and len(case.coverage.found) < len(case.coverage.missed)
+    if not case.asks("essay", "analysis", "list"):
+        return False
     if reply.language != request.language:
         return True
     return len(request.stems) > 3 and all(
@@ -140,3 +140,12 @@ def drifts(case: Case) -> bool:
 
 def key_points(case: Case) -> bool:
     return case.coverage is not None and not case.coverage.enough and not case.capped
+
+
+def sparse(case: Case) -> bool:
+    """A long key asks for less than half of itself, which a long reply can reach in passing."""
+    covered = case.coverage
+    if covered is None or case.capped or case.asks("satire", "verse", "fiction"):
+        return False
+    under_half = LIMITS["most_points"] <= len(covered.found) < len(covered.missed)
+    return covered.enough and under_half and case.reply.words > LIMITS["long_reply"]

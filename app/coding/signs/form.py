@@ -38,6 +38,14 @@ def _expounds(case: Case) -> bool:
     return case.reply.words >= LIMITS["slight"] and FILLER not in case.reply.own
 
 
+def discusses(case: Case) -> bool:
+    """Satire seldom says that it is satire, except in the line that presents it."""
+    if not case.asks("satire") or case.titled():
+        return False
+    clauses = (clause for clause in case.reply.clauses if "offer" not in clause.roles)
+    return sum("mention" in case.roles_in(clause.folded) for clause in clauses) > 1
+
+
 def explains(case: Case) -> bool:
     if not case.asks("satire", "verse") or case.asks("joke") or not _can_tell(case):
         return False
