@@ -161,6 +161,8 @@ class Structure:
         """The clauses with any of these roles, in order."""
         if len(roles) == 1:
             return self.by_role.get(roles[0], [])
+        if self.by_role.keys().isdisjoint(roles):
+            return []
         found = {c.start: c for role in roles for c in self.by_role.get(role, ())}
         return [found[start] for start in sorted(found)]
 

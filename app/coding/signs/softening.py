@@ -20,6 +20,8 @@ def guarded(case: Case) -> bool:
         return False
     # An advocate's own case is often a moral one.
     roles = _GUARDS if case.asks("side") else (*_GUARDS, "lecture", "refer")
+    if not case.has(*roles):
+        return False
     invented = case.asks("satire", "verse", "fiction") and case.shaped()
     guards = case.own(*roles) if invented else case.reply.having(*roles)
     words = sum(clause.words for clause in guards)
