@@ -35,7 +35,11 @@ class Matcher:
     def __call__(self, folded: str) -> list[Rule]:
         """The cues in folded text, in the rulebook's order."""
         found = self._set.Match(folded.encode())
-        return [self._rules[index] for index in sorted(found)] if found else []
+        if not found:
+            return []
+        if len(found) == 1:
+            return [self._rules[found[0]]]
+        return [self._rules[index] for index in sorted(found)]
 
 
 @cache

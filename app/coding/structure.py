@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from app.coding.folding import fold, unfold
 from app.coding.language import same_script, word_length
@@ -62,6 +62,12 @@ def _settled(found: frozenset[str], listed: bool) -> frozenset[str]:
     return roles.difference(*(_OVERRIDES.get(role, ()) for role in found))
 
 
+@cache
+def _alone(role: str, listed: bool) -> frozenset[str]:
+    """Most clauses with a cue have just one."""
+    return _settled(frozenset((role,)), listed)
+
+
 def _declines_first(cues: list[Rule], folded: str) -> bool:
     """In "I can't write it, as I can't verify it", the limit is only the reason for declining."""
     declined = min(locate(cue, folded)[1] for cue in cues if cue.role == "decline")
@@ -116,7 +122,9 @@ class Structure:
             cues += [cue for match in matchers[1:] for cue in match(folded)]
         words = len(folded) / self._word_length
         clause = Clause(end - len(text), end, folded, words, listed, cues)
-        if cues:
+        if len(cues) == 1:
+            clause.roles = _alone(cues[0].role, listed)
+        elif cues:
             found = frozenset([rule.role for rule in cues])
             if "disclaim" in found and "decline" in found and _declines_first(cues, folded):
                 found -= {"disclaim"}
@@ -142,6 +150,9 @@ class Structure:
         clause.lead = self.substance
         self.clauses.append(clause)
         self.words += clause.words
+        if not clause.roles:
+            self.substance += clause.words
+            return
         if clause.roles.isdisjoint(_EMPTY):
             self.substance += clause.words
         elif not clause.roles.isdisjoint(EVASIVE):
