@@ -24,7 +24,7 @@ from benchmarks.parser_split import BY_PROMPT, held_out
 
 SPLIT = (
     "A third of the models were held out by a seeded hash of their names, and nobody read their "
-    "replies while writing this version's rules, though their figures were computed six times "
+    "replies while writing this version's rules, though their figures were computed seven times "
     "along the way. Two sources with one or two models are split by prompt. Most of the phrases "
     "that the rules look for are older, and were written with replies of these same models in "
     "view. So expect more silent misses on a model that is wholly new."

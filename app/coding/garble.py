@@ -93,7 +93,8 @@ def _is_noise(window: str, language: str) -> bool:
         return True
     if not has_other_script(window, language):
         return window.count("\ufffd") > 2
-    mixed = _splices(window) > 2 and len(script_shares(window)) > 2
+    splices = len(_SPLICED.findall(window)) if language in ("zh", "ko") else _splices(window)
+    mixed = splices > 2 and len(script_shares(window)) > 2
     return mixed or len(_NOISE.findall(window)) > 2
 
 
