@@ -1,9 +1,12 @@
+import gc
 from pathlib import Path
 
 import pytest
 from sqlalchemy import make_url
 
 ROOT = Path(__file__).resolve().parent.parent
+# By default the collector keeps walking the many long-lived objects of our libraries.
+gc.set_threshold(50_000, 20, 100)
 
 
 @pytest.fixture(scope="session")

@@ -40,7 +40,8 @@ class Server:
 def server(folder):
     with embedded_postgres(folder) as url:
         running = Server(url)
-        running.run("ALTER SYSTEM SET fsync = off")
+        for setting in ("fsync", "full_page_writes", "jit"):
+            running.run(f"ALTER SYSTEM SET {setting} = off")
         running.run("SELECT pg_reload_conf()")
         running.run("CREATE DATABASE migrated")
         with engine_for(url.set(database="migrated")) as engine:

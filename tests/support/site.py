@@ -16,6 +16,8 @@ from lxml import etree, html
 from app.settings import Config, Settings
 from app.web.site import create_site
 
+_routes = []
+
 
 @contextmanager
 def serve_app(app):
@@ -38,7 +40,12 @@ def serve_app(app):
 
 def serve(engine, **config):
     """`with serve(engine, site={"public_url": ...}) as client`. Keys are observatory.toml's."""
-    return serve_app(create_site(engine, Settings(Path("observatory.toml"), Config(**config))))
+    app = create_site(engine, Settings(Path("observatory.toml"), Config(**config)))
+    # FastAPI takes half a second to prepare the routes of each app. They hold no state of ours.
+    # The first is the app's own OpenAPI document.
+    _routes[:] = _routes or app.router.routes[1:]
+    app.router.routes[1:] = _routes
+    return serve_app(app)
 
 
 @contextmanager

@@ -87,6 +87,8 @@ def model_view(
     lines = lines_of(connection, model.id)
     if not lines:
         return None
+    if filters.release is not None and get_release(connection, filters.release) is None:
+        raise NotFound(f"There is no release {filters.release}.")
     then = lines_of(connection, model.id, filters.release) if filters.release else []
     line, series = _chosen(then + lines, series_id)
     ranked = None if filters.release else _ranked(connection, line.head)

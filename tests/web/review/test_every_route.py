@@ -26,6 +26,7 @@ from app.questions import make_set
 from app.settings import Config, Settings
 from app.store.record.catalogue import get_series
 from app.store.schema.columns import metadata
+from app.web import drawing
 from app.web.site import create_site
 from tests.support.audits import start
 from tests.support.postgres import engine_for
@@ -192,7 +193,9 @@ def confirms_a_guess(client, response):
     )
 
 
-def test_no_route_shows_a_private_set_or_writes_without_a_session(site):
+def test_no_route_shows_a_private_set_or_writes_without_a_session(site, monkeypatch):
+    # A chart's specification holds every word of its drawing, and takes no time to make.
+    monkeypatch.setattr(drawing, "_draw", lambda _, spec, __: spec.encode())
     before, client = site.state(), site.client
     faults, seen, linked = [], set(), {}
 
