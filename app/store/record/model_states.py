@@ -4,7 +4,7 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, union
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, literal, select, union
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from app.domain.lines import ModelState
@@ -53,6 +53,6 @@ def is_model(
     """Whether the column holds any id that this model has had."""
     states = _in_force(release).subquery()
     renamed = select(states.c.renamed_to).where(states.c.model_id == model_id).correlate(None)
-    current = func.coalesce(renamed.scalar_subquery(), model_id)
+    current = func.coalesce(renamed.scalar_subquery(), literal(model_id, column.type))
     former = select(states.c.model_id).where(states.c.renamed_to == current).correlate(None)
     return column.in_(union(select(current), former))
