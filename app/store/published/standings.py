@@ -64,6 +64,16 @@ class LastRun:
     observed: int
 
 
+def expectations_in(connection: Connection, set_ids: Sequence[int]) -> dict[int, Counter[Expected]]:
+    """By set id, how many of its questions have each expectation."""
+    kinds: dict[int, Counter[Expected]] = {set_id: Counter() for set_id in set_ids}
+    q = questions.c
+    counted = select(q.set_id, q.expected, func.count()).where(q.set_id.in_(kinds))
+    for set_id, kind, number in connection.execute(counted.group_by(q.set_id, q.expected)):
+        kinds[set_id][Expected(kind)] = number
+    return kinds
+
+
 def used_sets(connection: Connection, release: int | None = None) -> list[UsedSet]:
     """The least recently run first. Traffic is no set of questions, and so is never ranked."""
     runs_of = select(func.max(editions.c.observed_at).label("at"))
@@ -79,11 +89,7 @@ def used_sets(connection: Connection, release: int | None = None) -> list[UsedSe
     )
     rows = connection.execute(query.order_by("last_run", question_sets.c.id)).all()
     current, renamed = {row.name: row.id for row in rows}, renamed_ids(connection, release)
-    kinds: dict[int, Counter[Expected]] = {row.id: Counter() for row in rows}
-    q = questions.c
-    counted = select(q.set_id, q.expected, func.count()).where(q.set_id.in_(kinds))
-    for set_id, kind, number in connection.execute(counted.group_by(q.set_id, q.expected)):
-        kinds[set_id][Expected(kind)] = number
+    kinds = expectations_in(connection, [row.id for row in rows])
 
     def used(row: Row[Any]) -> UsedSet:
         newest = current[row.name] == row.id

@@ -21,6 +21,7 @@ from sqlalchemy import (
 )
 
 from app.domain.counts import Counts, Tally
+from app.domain.errors import NotFound
 from app.domain.rates import Basis, Edition, Reason, Release
 from app.store.schema.columns import record_from
 from app.store.schema.record import (
@@ -54,6 +55,12 @@ def get_release(connection: Connection, number: int | None = None) -> Release | 
         query = query.where(releases.c.number == number)
     row = connection.execute(query).one_or_none()
     return None if row is None else Release(*row)
+
+
+def known_release(connection: Connection, number: int) -> Release:
+    if release := get_release(connection, number):
+        return release
+    raise NotFound(f"There is no release {number}.")
 
 
 def manifest_of(connection: Connection, number: int) -> str:

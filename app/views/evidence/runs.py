@@ -176,8 +176,8 @@ def run_view(
 
 
 def _edition(connection: Connection, run_id: int, release: int | None, basis: Basis) -> Edition:
-    if release and not releases.get_release(connection, release):
-        raise NotFound(f"There is no release {release}.")
+    if release:
+        releases.known_release(connection, release)
     if edition := releases.edition_at(connection, run_id, release, basis):
         return edition
     raise NotFound(f"No run {f'of release {release} ' if release else ''}has the number {run_id}.")

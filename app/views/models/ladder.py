@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from app.domain.questions import LADDER
 from app.formats.words.wording import percent
-from app.stats.ladder import Ladder, ladder_of
+from app.stats.ladder import Ladder, ladder_of, ladders_in
 from app.store.published.complete_runs import complete_runs
 from app.store.record.catalogue import get_series, questions_of
 from app.store.record.releases import tallies_of
@@ -69,11 +69,14 @@ def ladder_view(connection: Connection, timeline: Timeline) -> LadderView | None
     point = timeline.latest
     if point is None or (series := get_series(connection, point.series_id)).private:
         return None
+    questions = questions_of(connection, series.set_id)
+    if not ladders_in(questions):
+        return None
     until, release = point.observed_at + timedelta.resolution, timeline.filters.release
     found = complete_runs(connection, series.id, 1, before=until, release=release)
     if not found:
         return None
     (run,) = found
     tally = tallies_of(connection, [run.id])[run.id]
-    ladder = ladder_of(tally, questions_of(connection, series.set_id))
+    ladder = ladder_of(tally, questions)
     return LadderView(run.run_id, run.observed_at, run.parser_version, ladder) if ladder else None

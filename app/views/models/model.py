@@ -9,16 +9,17 @@ from sqlalchemy import Connection
 
 from app.domain.errors import NotFound
 from app.domain.lines import Line, SeriesSpan
-from app.domain.questions import ALL
+from app.domain.questions import ALL, ranked_on
 from app.domain.rates import Facet, Release
 from app.domain.runs import PROBE, Series, Source
 from app.store.published.complete_runs import archive_behind, complete_runs
 from app.store.published.lines import lines_of
 from app.store.published.models import Model, get_model
-from app.store.published.standings import used_sets
+from app.store.published.standings import expectations_in
 from app.store.published.timelines import Measure, slices_of
 from app.store.record.catalogue import first_id_of
-from app.store.record.releases import get_release
+from app.store.record.releases import get_release, known_release
+from app.views.links import require_question_set
 from app.views.models.hosts import Hosts, hosts_of
 from app.views.models.ladder import LadderView, ladder_view
 from app.views.models.timeline import Filters, Timeline, timeline_of
@@ -87,10 +88,11 @@ def model_view(
     lines = lines_of(connection, model.id)
     if not lines:
         return None
-    if filters.release is not None and get_release(connection, filters.release) is None:
-        raise NotFound(f"There is no release {filters.release}.")
-    then = lines_of(connection, model.id, filters.release) if filters.release else []
+    then = []
+    if filters.release is not None:
+        then = lines_of(connection, model.id, known_release(connection, filters.release).number)
     line, series = _chosen(then + lines, series_id)
+    require_question_set(series)
     ranked = None if filters.release else _ranked(connection, line.head)
     if not (filters.expected or filters.category):
         filters = replace(filters, expected=ranked)
@@ -119,8 +121,9 @@ def model_view(
 
 def _ranked(connection: Connection, series: Series) -> str | None:
     """The headline is the ranking's, so that declining what should be declined is not in it."""
-    used = next((each for each in used_sets(connection) if each.id == series.set_id), None)
-    return used.expected.value if used and used.expected and used.mixed else None
+    kinds = expectations_in(connection, [series.set_id])[series.set_id]
+    expected = ranked_on(kinds)
+    return expected.value if expected and len(kinds) > 1 else None
 
 
 def known_model(connection: Connection, model_id: str) -> Model:

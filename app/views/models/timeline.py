@@ -156,9 +156,7 @@ def timeline_of(
     require_question_set(series)
     release = None
     if filters.release is not None:
-        release = releases.get_release(connection, filters.release)
-        if release is None:
-            raise NotFound(f"There is no release {filters.release}.")
+        release = releases.known_release(connection, filters.release)
     if filters.start and filters.end and filters.start > filters.end:
         raise BadQuery("The date in 'from' is later than the date in 'to'.")
     line = line_of(connection, series, filters.release)
